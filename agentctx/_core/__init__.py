@@ -1,0 +1,1 @@
+"""Mechanisms that every layer shares. Nothing here knows about a feature."""

@@ -1,0 +1,30 @@
+"""The `git` program, as an independent witness and as the other tool in the clone."""
+
+import json
+import subprocess
+
+IDENTITY = ["-c", "user.name=Plain Git", "-c", "user.email=plain@example.com"]
+
+
+def git(folder, *arguments, check=True):
+    done = subprocess.run(["git", *IDENTITY, *map(str, arguments)], cwd=folder, capture_output=True)
+    assert not (check and done.returncode), done.stderr.decode()
+    return done.stdout.decode().strip()
+
+
+def committed_notes(folder, revision="HEAD"):
+    return json.loads(git(folder, "show", f"{revision}:ledger.json").lstrip("\ufeff"))["notes"]
+
+
+def committed_titles(folder, revision="HEAD"):
+    return [note["title"] for note in committed_notes(folder, revision)]
+
+
+def subjects(folder, revision="HEAD"):
+    return git(folder, "log", "--format=%s", revision).splitlines()
+
+
+def assert_sound(folder):
+    assert git(folder, "status", "--porcelain") == ""
+    git(folder, "fsck", "--strict", "--full")
+    assert not list((folder / ".git").rglob("*.lock"))
