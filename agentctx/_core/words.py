@@ -1,0 +1,185 @@
+"""Text to search terms. Stemming is left to SQLite, which does it on both sides of a search."""
+
+import re
+import unicodedata
+from collections.abc import Callable, Iterator
+from functools import cache
+from itertools import groupby, pairwise
+from typing import Generic, TypeVar
+
+TERM_PUNCTUATION = "+#."
+"""The only ASCII besides letters and digits that a term can hold: `c++`, `c#`, `3.11`."""
+
+MAX_TERM_LENGTH = 128
+
+_STOP_WORDS = frozenset(
+    """
+    a about also am an and any are aren as at be because been being but by can could couldn did didn do does
+    doesn don for from had has hasn have having he her here him his how i if in into is isn it its just ll me
+    my no nor not of on or our re s shall she should shouldn so some such t than that the their them then
+    there these they this those to too us ve very via was wasn we were what when where whether which while who
+    whom whose why will with would wouldn you your
+    """.split()  # noqa: SIM905
+)
+
+# Scripts that put no space between words, or (Korean) none before a word's particles.
+_HAN = ((0x3005, 0x3007), (0x3400, 0x9FFF), (0xF900, 0xFAFF), (0x20000, 0x3FFFF))
+_UNSPACED = (
+    *_HAN,
+    (0x0E00, 0x0EFF),  # Thai, Lao
+    (0x1000, 0x109F),  # Myanmar
+    (0x1100, 0x11FF),  # Hangul letters: syllables arrive decomposed
+    (0x1780, 0x17FF),  # Khmer
+    (0x3040, 0x31FF),  # kana, Bopomofo
+)
+
+# Marks that writers may leave out. Others, such as Indic vowels and kana voicing, make a different word.
+_OPTIONAL_MARKS = (
+    (0x0300, 0x036F),  # Latin, Greek and Cyrillic accents
+    (0x0591, 0x05C7),  # Hebrew points
+    (0x064B, 0x065F),  # Arabic vowels
+    (0x1AB0, 0x1AFF),
+    (0x1DC0, 0x1DFF),
+    (0x20D0, 0x20FF),
+    (0xFE00, 0xFE2F),  # variation selectors
+    (0xE0100, 0xE01EF),
+)
+
+# Letters that Unicode gives no decomposition, but that people type as plain ones.
+_PLAIN_LETTERS = {"ø": "o", "ł": "l", "đ": "d", "ð": "d", "ħ": "h", "ı": "i", "æ": "ae", "œ": "oe", "þ": "th"}
+
+_ASCII_SEPARATORS = bytes(
+    code if code > 127 or chr(code).isalnum() or chr(code) in "_-" + TERM_PUNCTUATION else ord(" ")
+    for code in range(256)
+)
+
+_Key = TypeVar("_Key", bytes, int)
+
+
+class _Memo(dict[_Key, str], Generic[_Key]):
+    """A bounded cache whose hits run no Python code, which is most of what makes indexing quick."""
+
+    def __init__(self, compute: Callable[[_Key], str]) -> None:
+        self._compute: Callable[[_Key], str] = compute
+
+    def __missing__(self, key: _Key) -> str:
+        value = self._compute(key)
+        if len(self) >= 40_000:
+            self.clear()
+        if isinstance(key, int) or len(key) <= 100:
+            self[key] = value
+        return value
+
+
+def index_terms(text: str) -> str:
+    """Every term under which `text` can be found, separated by spaces."""
+    return " ".join(map(_INDEXED.__getitem__, _chunks(text)))
+
+
+def query_terms(text: str) -> list[str]:
+    """The distinct terms to look for, in order; stop words count only when there is nothing else."""
+    terms = dict.fromkeys(term for chunk in _chunks(text) for term in _terms(chunk, query=True))
+    return [term for term in terms if term not in _STOP_WORDS] or list(terms)
+
+
+def _chunks(text: str) -> list[bytes]:
+    return text.encode(errors="replace").translate(_ASCII_SEPARATORS).split()
+
+
+def _terms(chunk: bytes, *, query: bool) -> Iterator[str]:
+    text = chunk.decode()
+    if text.isascii():
+        yield from _spaced_terms(text)
+        return
+    for piece in text.translate(_PLAIN).split():
+        for unspaced, characters in groupby(piece, _is_unspaced):
+            run = _compose("".join(characters))
+            yield from _unspaced_terms(run, query=query) if unspaced else _spaced_terms(run)
+
+
+def _spaced_terms(text: str) -> Iterator[str]:
+    """Each name's parts and then the parts joined, so that every way of writing it meets every other."""
+    for version, name, suffix in _name_pattern().findall(text):
+        if version:
+            yield version[:MAX_TERM_LENGTH]
+            yield from version[:MAX_TERM_LENGTH].split(".")
+            continue
+        words = name.replace("_", " ").replace("-", " ").split()
+        parts = [part.casefold()[:MAX_TERM_LENGTH] for word in words for part in _split_camel_case(word)]
+        yield from parts
+        if len(parts) > 1:
+            yield "".join(parts)[:MAX_TERM_LENGTH]
+        if parts and suffix:
+            yield parts[-1] + suffix
+
+
+@cache
+def _name_pattern() -> re.Pattern[str]:
+    return re.compile(r"[vV]?([0-9]+(?:\.[0-9]+)+)|((?:[^ .+#-]|-(?![0-9]+\.[0-9]))+)(\+\+|#(?!\w))?")
+
+
+def _split_camel_case(word: str) -> Iterator[str]:
+    start = 0
+    if not (word.islower() or word.isupper() or word[1:].islower()):
+        for at in range(1, len(word)):
+            if word[at].isupper() and (word[at - 1].islower() or _opens_word(word[at + 1 : at + 3])):
+                yield word[start:at]
+                start = at
+    yield word[start:]
+
+
+def _opens_word(after_capital: str) -> bool:
+    """Tell the `H` of `HTTPHeader` from the `L` of `URLs` and the `P` of `IPv6`."""
+    if len(after_capital) == 2 and after_capital.isalpha() and after_capital.islower():
+        return True
+    return after_capital[:1].islower() and after_capital[0] not in "sv"
+
+
+def _unspaced_terms(run: str, *, query: bool) -> Iterator[str]:
+    """Overlapping pairs stand in for words, whose edges only a dictionary could find."""
+    yield from map("".join, pairwise(run))
+    if not query or len(run) == 1:
+        yield from run
+        return
+    # Single characters would match nearly everything, but a kanji alone among kana is a word or a stem.
+    for han, characters in groupby(run, lambda character: _within(character, _HAN)):
+        if han and len(word := "".join(characters)) == 1:
+            yield word
+
+
+def _plain(code: int) -> str:
+    """A character decomposed and without its accents; case stays, since it marks the parts of a name."""
+    if unicodedata.category(chr(code)) == "So" and not unicodedata.decomposition(chr(code)):
+        return f" {chr(code)} "  # An emoji is a word, with or without spaces around it.
+    return "".join(map(_plain_part, unicodedata.normalize("NFKD", chr(code))))
+
+
+def _plain_part(character: str) -> str:
+    if character.isascii():
+        return chr(_ASCII_SEPARATORS[ord(character)])
+    if plain := _PLAIN_LETTERS.get(character.lower()):
+        return plain.upper() if character.isupper() else plain
+    category = unicodedata.category(character)
+    if category[0] == "M":
+        return "" if _within(character, _OPTIONAL_MARKS) else character
+    if category == "Cf":  # Soft hyphens and joiners sit inside words; a zero-width space sits between them.
+        return " " if character == "\u200b" else ""
+    return character if category[0] in "LN" else " "
+
+
+def _compose(text: str) -> str:
+    # In slices, because normalising takes quadratic time on a long run of marks.
+    return "".join(unicodedata.normalize("NFC", text[at : at + 2048]) for at in range(0, len(text), 2048))
+
+
+@cache
+def _is_unspaced(character: str) -> bool:
+    return _within(character, _UNSPACED)
+
+
+def _within(character: str, ranges: tuple[tuple[int, int], ...]) -> bool:
+    return any(first <= ord(character) <= last for first, last in ranges)
+
+
+_PLAIN: _Memo[int] = _Memo(_plain)
+_INDEXED: _Memo[bytes] = _Memo(lambda chunk: " ".join(_terms(chunk, query=False)))
