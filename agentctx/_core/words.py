@@ -89,32 +89,38 @@ def _chunks(text: str) -> list[bytes]:
 def _terms(chunk: bytes, *, query: bool) -> Iterator[str]:
     text = chunk.decode()
     if text.isascii():
-        yield from _spaced_terms(text)
+        yield from _spaced_terms(text, query=query)
         return
     for piece in text.translate(_PLAIN).split():
         for unspaced, characters in groupby(piece, _is_unspaced):
             run = _compose("".join(characters))
-            yield from _unspaced_terms(run, query=query) if unspaced else _spaced_terms(run)
+            yield from (_unspaced_terms if unspaced else _spaced_terms)(run, query=query)
 
 
-def _spaced_terms(text: str) -> Iterator[str]:
-    """Each name's parts and then the parts joined, so that every way of writing it meets every other."""
+def _spaced_terms(text: str, *, query: bool) -> Iterator[str]:
     for version, name, suffix in _name_pattern().findall(text):
-        if version:
-            yield version[:MAX_TERM_LENGTH]
-            yield from version[:MAX_TERM_LENGTH].split(".")
-            continue
-        words = name.replace("_", " ").replace("-", " ").split()
-        parts = [part.casefold()[:MAX_TERM_LENGTH] for word in words for part in _split_camel_case(word)]
-        yield from parts
-        if len(parts) > 1:
-            yield "".join(parts)[:MAX_TERM_LENGTH]
-        if parts and suffix:
-            yield parts[-1] + suffix
+        terms = [version, *version.split(".")] if version else _name_terms(name, suffix, query=query)
+        for term in terms:
+            yield term[:MAX_TERM_LENGTH]
+
+
+def _name_terms(name: str, suffix: str, *, query: bool) -> list[str]:
+    """A name's parts and the parts joined, so that every way of writing it meets every other."""
+    words = [list(_split_camel_case(word)) for word in name.replace("_", " ").replace("-", " ").split()]
+    parts = [part for word in words for part in word]
+    wholes = ["".join(word) for word in (*words, parts) if len(word) > 1]
+    if parts and suffix:
+        wholes.append(parts[-1] + suffix)
+    if not query:
+        # `github` finds `GitHubClient` and `python` finds `python3`; the longer query stays exact.
+        wholes += ["".join(pair) for word in words if len(word) > 2 for pair in pairwise(word)]
+        wholes += [bare for part in parts if (bare := part.rstrip("0123456789")) != part and len(bare) > 2]
+    return [term.casefold() for term in (*parts, *dict.fromkeys(wholes))]
 
 
 @cache
 def _name_pattern() -> re.Pattern[str]:
+    """A dotted version, or a name and its `++` or `#`. A name stops short of the version in `log4j-2.17`."""
     return re.compile(r"[vV]?([0-9]+(?:\.[0-9]+)+)|((?:[^ .+#-]|-(?![0-9]+\.[0-9]))+)(\+\+|#(?!\w))?")
 
 
