@@ -1,0 +1,80 @@
+"""Finding a repository's folders the way git does, without loading a git library."""
+
+import os
+from pathlib import Path
+from typing import NamedTuple
+
+
+class GitDirs(NamedTuple):
+    """A repository's folders, absolute and with symbolic links resolved.
+
+    `worktree` is None for a bare repository and, as in git, when seen from inside a git dir. `git_dir` is
+    one worktree's own; `common_dir` holds what all of them share.
+    """
+
+    worktree: Path | None
+    git_dir: Path
+    common_dir: Path
+
+
+def at(folder: Path) -> GitDirs | None:
+    """The repository rooted exactly at `folder`, be it bare or with a `.git` folder or file, else None."""
+    root = _existing(folder)
+    return None if root is None else _rooted_at(root)
+
+
+def find(start: Path) -> GitDirs | None:
+    """The nearest repository at or above `start`; None if there is none or `start` does not exist.
+
+    GIT_DIR is ignored, since a git hook may have set it for another repository.
+    """
+    origin = _existing(start)
+    if origin is None:
+        return None
+    for folder in (origin, *origin.parents):
+        dirs = _rooted_at(folder)
+        # A worktree that has lost its repository must not be taken for part of the one around it.
+        if dirs is not None or os.path.isfile(folder / ".git"):
+            return dirs
+    return None
+
+
+def head_branch(dirs: GitDirs) -> str | None:
+    """The full name of the ref that HEAD points at, born or not.
+
+    None when HEAD is detached, and in a reftable repository, whose HEAD file is only a placeholder.
+    """
+    head = _content(dirs.git_dir / "HEAD")
+    branch = head.removeprefix("ref:").strip()
+    return branch if head.startswith("ref:") and branch != "refs/heads/.invalid" else None
+
+
+def _rooted_at(folder: Path) -> GitDirs | None:
+    dot_git = folder / ".git"
+    link = _content(dot_git)
+    git_dir = _existing(folder / link.removeprefix("gitdir: ") if link.startswith("gitdir: ") else dot_git)
+    return (git_dir and _repository(folder, git_dir)) or _repository(None, folder)
+
+
+def _repository(worktree: Path | None, git_dir: Path) -> GitDirs | None:
+    if not os.path.isfile(git_dir / "HEAD"):
+        return None
+    common_dir = _existing(git_dir / _content(git_dir / "commondir"))
+    if common_dir and os.path.isdir(common_dir / "objects") and os.path.isdir(common_dir / "refs"):
+        return GitDirs(worktree, git_dir, common_dir)
+    return None
+
+
+def _existing(path: Path) -> Path | None:
+    try:
+        return Path(os.path.realpath(path, strict=True))
+    except (OSError, ValueError):
+        return None
+
+
+def _content(path: Path) -> str:
+    """What one of git's one-line files says; nothing if it cannot be read."""
+    try:
+        return os.fsdecode(path.read_bytes()).rstrip("\r\n")
+    except OSError:
+        return ""
