@@ -33,7 +33,7 @@ TOKENS: tuple[tuple[str, str, str], ...] = (
     (
         "gitlab-token",
         "glpat- gldt- glrt- glptt- glcbt- glft- gloas- glsoat- glagent- glimt-",
-        r"(gl(?:pat|dt|rt|ptt|cbt|ft|oas|soat|agent|imt)-[\w-]{18,}(?:\.[0-9a-z]{2}\.[0-9a-z]{9})?)",
+        r"(gl(?:pat|dt|rt|ptt|cbt|ft|oas|soat|agent|imt)-[\w-]{18,}(?:(?:\.[0-9a-z]{2})?\.[0-9a-z]{9}\b)?)",
     ),
     ("anthropic-key", "sk-ant-", rf"(sk-ant-{_NOT_WORDS}[\w-]{{20,}})"),
     ("openrouter-key", "sk-or-", rf"(sk-or-v\d-{_A}{{20,}})"),
@@ -65,11 +65,12 @@ TOKENS: tuple[tuple[str, str, str], ...] = (
     ("shopify-token", "shp", r"(shp(?:at|ca|pa|ss)_[0-9a-fA-F]{30,})"),
     ("supabase-key", "sbp_ sb_secret_", rf"{_START}(sbp_[0-9a-f]{{36,}}|sb_secret_[\w-]{{24,}})"),
     ("tailscale-key", "tskey-", rf"(tskey-[a-z]{{3,8}}-{_NOT_WORDS}[A-Za-z0-9-]{{20,}})"),
+    ("telegram-token", ":AA", r"\d{6}:(AA[\w-]{30,})"),
     ("xai-key", "xai-", rf"{_START}(xai-{_A}{{40,}})"),
     ("jwt", "eyJ", r"(eyJ[\w-]{8,}+\.[\w-]{2,}+\.(?:\.?[\w-]++){0,3})|eyJ[\w-]*+"),
 )
 
-_KEY_LABEL = r"[A-Z0-9 ]{0,24}PRIVATE KEY(?: BLOCK)? ?-{4,5}"
+_KEY_LABEL = r"[A-Z0-9 ]{0,24}PRIVATE KEY(?: BLOCK)? ?-{4,5}+"
 _BASE64 = r"(?:[A-Za-z0-9+/=]|\\/)"
 # Keys are pasted indented, quoted, commented out and with their line ends escaped.
 _GAP = r"""(?:[\s>#"',]|\\{1,4}[nr]|\+ )"""
@@ -95,9 +96,15 @@ CONTEXTS: tuple[tuple[str, str, str], ...] = (
     ("url-password", "@", _URL_PASSWORD),
     ("url-password", "curl ", r"""curl [^\n]{0,200}? (?:-u ?|--user[ =])["']?[^\s:]{0,100}:([^\s"'`]+)"""),
     # Outside a header "bearer" is also a word of prose, so what follows must hold a digit or be long.
-    ("bearer-token", "bearer ", r"(?i:bearer) +(?=[\w.~+/-]{0,24}\d|\w{24})([\w~+/-]{8,}(?:\.?[\w~+/=-])*+)"),
+    (
+        "bearer-token",
+        "bearer ",
+        r"(?i:bearer) +(?=[\w.~+/-]{0,24}\d|\w{24})([\w~+/-]{10,}(?:\.?[\w~+/=-])*+)",
+    ),
     ("slack-webhook", "hooks.slack", r"hooks\.slack\.com/(?:services|workflows|triggers)/([\w/]{20,})"),
     ("discord-webhook", "/webhooks/", r"discord(?:app)?\.com/api/webhooks/\d+/([\w-]{30,})"),
+    ("azure-storage-key", "+ast", r"([A-Za-z0-9+/]{76}\+ASt[A-Za-z0-9+/]{6}==)"),
+    ("azure-client-secret", "q~", r"([\w~.-]{3}\dQ~[\w~.-]{30,34})"),
     ("azure-sas", "sig=", r"(?:[?&;]|\\u0026)sig=([A-Za-z0-9%+/]{20,}={0,2})"),
 )
 
@@ -127,14 +134,15 @@ RULE_NAMES = frozenset(row[0] for row in (*TOKENS, *CONTEXTS, *_NAMES) if row[0]
 
 _PLACEHOLDER = (
     r"[^\w\x80-\U0010ffff]*|\$[A-Za-z_]\w*|\$\d|\$env:\w+|\$[{(].*|#?\{[^\"]*\}|\{\{.*|<.*>|<[A-Za-z_-]+"
-    r"|%\w+%|%(?:\(\w+\))?[sdrv]|[\w-]{0,12}(?:\.\.\.|…|\*{3,})"
+    r"|%\w+%|(?:%(?:\(\w+\))?[sdrv]\W?)++|[\w-]{0,12}(?:\.\.\.|…|\*{3,})\w{0,4}|\d\d?"
     r"|(?:~|\.\.?|\$\w+)/.*|/(?:[a-z._-]+|Users)(?:/.*)?|[a-z][a-z0-9+]*://.*"
     r"|(?i:x{3,}|your[-_ ].*|[\[(]?(?:redacted|hidden|masked|filtered|unset|empty|placeholder)[\])]?"
     r"|null|nil|none|undefined|true|false|yes|no|on|off|required|optional|missing|expired|invalid|revoked"
     r"|incorrect|wrong|unknown|include|omit|same-origin|inherit|read|write|str|string|bytes|bool|int|secretstr)"
 )
-_CODE = r"[&*!]?[A-Za-z_][\w.:]*[(\[<](?:[A-Za-z_$][\w.]*)?(?:$|[()\[\]<>,].*)"
+_CODE = r"[&*!(]?[A-Za-z_][\w.:]*[(\[<](?:[A-Za-z_$][\w.:]*|-?\d\d?:?)?(?:$|[()\[\]<>,].*)"
 _ATTRIBUTE = r"[A-Za-z_][A-Za-z_]*\d?(?:(?:\??\.|::|->)[A-Za-z_]+(?:\d[a-z]?)?)+!?"
+_COUNT = r"(?:[a-z]+=)?-?\d{1,9}(?:[.,]\d+)*"
 _WORDS = r"(?:[A-Z]{0,5}+[a-z]{2,}+|[A-Z]{2,}+|[-_./'])++"
 
 
@@ -153,6 +161,9 @@ def _rule_for_hinted_name(name: str) -> str:
     for rule, ending in _NAMES:
         if regex(f"(?:{ending}){_NAME_SUFFIX}").search(words):
             return rule
+    # "pass" and "key" mean too many things to be trusted outside an environment variable.
+    if name == "PASS" or name.endswith("_PASS"):
+        return "password"
     return "key" if name.endswith("_KEY") and not regex(_PLAIN_KEY).search(name) else ""
 
 
@@ -165,17 +176,26 @@ def is_literal_secret(rule: str, value: str) -> bool:
     """Judge a value that is known to be a literal, because it is quoted or came out of JSON."""
     if is_placeholder(value):
         return False
-    # These names hold modes, settings and identifiers more often than secrets.
-    return rule not in ("key", "authorization") or (len(value) >= 16 and _looks_generated(value))
+    if rule in ("key", "authorization"):
+        # These names hold modes, settings and identifiers more often than secrets.
+        return bool(regex(r"(?![\d.]+$)[\w+/=.~-]{16,}").fullmatch(value)) and _looks_generated(value)
+    return True
 
 
 def is_bare_secret(rule: str, name: str, separator: str, value: str, *, ends_line: bool) -> bool:
-    """Judge an unquoted value, which may as well be code or the next word of a sentence."""
-    if not is_literal_secret(rule, value) or regex(_CODE).fullmatch(value):
+    """Judge an unquoted value, which may as well be code or the next word of a sentence.
+
+    `separator` is what stands between name and value, or the scheme in an authorization header.
+    """
+    if not is_literal_secret(rule, value) or (rule != "password" and regex(_COUNT).fullmatch(value)):
         return False
+    if separator in SCHEMES:
+        return not regex("[A-Za-z][a-z]{0,10}|[A-Z_]+").fullmatch(value)
+    is_code = regex(_CODE).fullmatch(value)
+    # In a shell, a flag, a URL or XML there are no unmarked variables.
     if separator == ">" or (separator == "=" and (name.isupper() or name[0] in "-?&")):
-        return True
-    if regex(_ATTRIBUTE).fullmatch(value) or value.lower() == name.lower().rpartition(".")[2]:
+        return not (is_code and value[-1] in "()[]")
+    if is_code or regex(_ATTRIBUTE).fullmatch(value) or value.lower() == name.lower().rpartition(".")[2]:
         return False
     is_variable = regex(r"[A-Za-z_]+").fullmatch(value) and not value.isupper() and rule_for_name(value)
     if separator == "=":

@@ -35,7 +35,7 @@ _OPENING_QUOTE = r"""[bfr]?(\"\"\"|\\{0,7}["'`])"""
 _SCHEME = rf"(?i)({'|'.join(rules.SCHEMES)}) +"
 # "&", ";" and "," are part of a password unless another field follows them.
 _BARE = (
-    r"""(?:[^\x00-\x20"'`\\&;,<\u3000-\udfff\uff00-\uffef]|\\(?!\\{0,7}["'nr])|<(?!/)|'(?=\w)"""
+    r"""(?:[^\x00-\x20"'`\\&;,<\u3000-\udfff\uff00-\uffef]|\\(?!\\{0,7}["'nr])|<(?!/)|(?<=\w)'(?=\w)"""
     r"""|[&;,](?![&;,]|[\w.-]{1,40}[=:]))++"""
 )
 _JSON_STRING = r'("(?:[^"\\]++|\\.)*+")(\s*+:)?|[][{}]'
@@ -81,12 +81,12 @@ def scrub_file(data: bytes) -> tuple[bytes, tuple[str, ...]]:
     return (text.encode("utf-8", "surrogateescape") if found else data), tuple(found)
 
 
-def _settle(text: str, spans: list[_Span]) -> tuple[str, tuple[str, ...]]:
+def _settle(text: str, spans: list[_Span], key: str = "") -> tuple[str, tuple[str, ...]]:
     """Replace until nothing more is found, since a marker can give its neighbour the boundary it lacked."""
     markers: list[_Span] = []
     for _ in range(_MAX_PASSES):
         text, markers = _replace(text, markers + spans)
-        spans = _find(text)
+        spans = _find_under(key, text)
         if not spans:
             return text, tuple(rule for _, _, rule in markers)
     # Only contrived text uncovers a secret on every pass, and following it would take quadratic time.
@@ -125,8 +125,8 @@ def _find(text: str) -> list[_Span]:
     narrow = text.encode("ascii", "replace")
     shape = narrow.translate(_SHAPE)
     spans = _find_tokens(text, shape) if shape.find(_RUN) >= 0 else []
-    # Ids, dates and single words end here: every other rule needs one of these characters.
-    if not (" " in text or ":" in text or "=" in text or "/" in text or ">" in text):
+    # Ids, dates and single words end here: in so little text every other rule needs a separator.
+    if len(text) < 32 and not (" " in text or ":" in text or "=" in text or ">" in text):
         return spans
     folded = narrow.lower().decode("ascii")
     for rule, hint, pattern in rules.CONTEXTS:
@@ -172,6 +172,9 @@ def _find_assignments(text: str, folded: str, hint: str) -> Iterator[_Span]:
         lead = regex(r"[\w.-]*[?&<]?").findall(before[::-1])[0][::-1]
         if (separator == " " and not lead.startswith("--")) or (separator == ">" and lead[:1] != "<"):
             continue
+        # The user in a URL, such as "x-access-token": the URL rule knows where that password ends.
+        if separator == ":" and before.endswith("://" + lead):
+            continue
         name = lead + text[at : match.end(1)]
         rule = rules.rule_for_name(name.lstrip("?&<"))
         if rule and (span := _find_value(text, position, rule, name, separator)):
@@ -192,7 +195,8 @@ def _find_value(text: str, start: int, rule: str, name: str, separator: str) -> 
         start = inside
     scheme = regex(_SCHEME).match(text, start)
     if scheme and (rule == "authorization" or scheme[1] == "Bearer"):
-        rule, start, separator = rules.SCHEMES[scheme[1].lower()], scheme.end(), " "
+        separator, start = scheme[1].lower(), scheme.end()
+        rule = rules.SCHEMES[separator]
     head = regex(_BARE).match(text, start, start + _VALUE_REACH)
     if not head:
         return None
@@ -220,13 +224,17 @@ def _find_in_literal(value: str, offset: int, rule: str) -> _Span | None:
     return offset + start, offset + len(value), rule
 
 
-def _scrub_string(text: str, key: str, found: list[str]) -> str:
+def _find_under(key: str, text: str) -> list[_Span]:
     spans = _find(text)
     rule = rules.rule_for_name(key[-_NAME_REACH:])
     if rule and (span := _find_in_literal(_mask(text), 0, rule)):
         spans.append(span)
-    if spans:
-        text, names = _settle(text, spans)
+    return spans
+
+
+def _scrub_string(text: str, key: str, found: list[str]) -> str:
+    if spans := _find_under(key, text):
+        text, names = _settle(text, spans, key)
         found += names
     return text
 
