@@ -1,0 +1,1 @@
+"""agentctx measured side by side with the tools one might use instead."""
