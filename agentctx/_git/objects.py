@@ -1,0 +1,197 @@
+"""Reading a repository's objects, and building new ones."""
+
+import hashlib
+import stat
+import time
+import zlib
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
+from typing import NamedTuple, TypeVar
+
+from dulwich.errors import ApplyDeltaError, ChecksumMismatch, FileFormatException
+from dulwich.object_store import DiskObjectStore
+from dulwich.objects import Commit, ObjectID, ShaFile, Tree
+from dulwich.pack import PackFileDisappeared
+
+from agentctx._core import lock, paths
+from agentctx._core.deadline import Deadline
+from agentctx._git.pack import BLOB, RollingPack
+from agentctx.errors import Damaged
+
+FILE_MODE = 0o100644
+
+_KIND_NAMES = {1: b"commit", 2: b"tree", 3: b"blob", 4: b"tag"}
+_Object = TypeVar("_Object", Commit, Tree)
+
+
+class Entry(NamedTuple):
+    mode: int
+    id: str
+
+    @property
+    def is_file(self) -> bool:
+        return stat.S_ISREG(self.mode)
+
+    @property
+    def is_folder(self) -> bool:
+        return stat.S_ISDIR(self.mode)
+
+
+class Change(NamedTuple):
+    path: str
+    old: Entry | None
+    new: Entry | None
+
+
+def object_id(kind: int, data: bytes) -> str:
+    digest = hashlib.sha1(b"%s %d\0" % (_KIND_NAMES[kind], len(data)))
+    digest.update(data)
+    return digest.hexdigest()
+
+
+class Objects:
+    """The object store for the length of one operation. What is added stays in memory until `save`."""
+
+    def __init__(self, git_dir: Path) -> None:
+        self._git_dir = git_dir
+        self.disk = DiskObjectStore(git_dir / "objects")
+        self._known: dict[str, tuple[int, bytes]] = {}
+        self._unsaved: list[str] = []
+
+    def close(self) -> None:
+        self.disk.close()
+
+    def raw(self, name: str) -> tuple[int, bytes]:
+        """An object's kind and content. Raises Damaged if it is missing or corrupt."""
+        if name not in self._known:
+            self._known[name] = self._load(name)
+        return self._known[name]
+
+    def blob(self, name: str) -> bytes:
+        return self.raw(name)[1]
+
+    def assume_blob(self, name: str, data: bytes) -> None:
+        """Spares a read, for a caller who has the blob at hand."""
+        self._known[name] = (BLOB, data)
+
+    def commit(self, name: str) -> Commit:
+        return self._parsed(name, Commit)
+
+    def parents(self, commit: str) -> list[str]:
+        return [parent.decode() for parent in self.commit(commit).parents]
+
+    def root(self, commit: str | None) -> Entry | None:
+        return Entry(stat.S_IFDIR, self.commit(commit).tree.decode()) if commit else None
+
+    def children(self, folder: Entry | None) -> dict[str, Entry]:
+        if folder is None or not folder.is_folder:
+            return {}
+        return {
+            name.decode(errors="surrogateescape"): Entry(mode, child.decode())
+            for name, mode, child in self._parsed(folder.id, Tree).iteritems()
+        }
+
+    def entry(self, commit: str | None, path: str) -> Entry | None:
+        found = self.root(commit)
+        for part in path.split("/"):
+            found = self.children(found).get(part)
+        return found
+
+    def file(self, commit: str | None, path: str) -> bytes | None:
+        entry = self.entry(commit, path)
+        return self.blob(entry.id) if entry and entry.is_file else None
+
+    def changes(self, old: str | None, new: str | None) -> Iterator[Change]:
+        """Everything but folders that differs between two commits; None is the empty one."""
+        stack = [Change("", self.root(old), self.root(new))]
+        while stack:
+            path, *sides = stack.pop()
+            leaves = [None if side is None or side.is_folder else side for side in sides]
+            if any(leaves):
+                yield Change(path, *leaves)
+            before, after = (self.children(side) for side in sides)
+            stack += [
+                Change(f"{path}/{name}" if path else name, before.get(name), after.get(name))
+                for name in sorted(before.keys() | after.keys(), reverse=True)
+                if before.get(name) != after.get(name)
+            ]
+
+    def add(self, kind: int, data: bytes) -> str:
+        name = object_id(kind, data)
+        self._known[name] = (kind, data)
+        self._unsaved.append(name)
+        return name
+
+    def add_file(self, data: bytes, *, mode: int = FILE_MODE) -> Entry:
+        return Entry(mode, self.add(BLOB, data))
+
+    def add_tree(self, base: str | None, edits: Mapping[str, Entry | None]) -> str:
+        """The tree of commit `base` with `edits` applied, where None removes a path."""
+        edited = self._edited(self.root(base), edits)
+        return edited.id if edited else self.add(Tree.type_num, b"")
+
+    def add_commit(self, tree: str, parents: Iterable[str], message: str, author: str, committer: str) -> str:
+        commit = Commit()
+        commit.tree = ObjectID(tree.encode())
+        commit.parents = [ObjectID(parent.encode()) for parent in parents]
+        commit.author, commit.committer = author.encode(), committer.encode()
+        commit.author_time = commit.commit_time = int(time.time())
+        commit.author_timezone = commit.commit_timezone = time.localtime().tm_gmtoff // 60 * 60
+        commit.message = f"{message}\n".encode()
+        return self.add(Commit.type_num, commit.as_raw_string())
+
+    def save(self, deadline: Deadline, more: Iterable[tuple[str, int, bytes]] = ()) -> None:
+        """Makes what was added durable, and `more`, which need not fit in memory at once."""
+        with lock.locked(paths.own_folder(self._git_dir) / "pack", deadline):
+            pack = RollingPack(self._git_dir, self.blob)
+            for name, kind, data in more:
+                pack.add(name, kind, data)
+            for name in self._unsaved:
+                pack.add(name, *self._known[name])
+            pack.finish()
+        self._unsaved.clear()
+
+    def _edited(self, folder: Entry | None, edits: Mapping[str, Entry | None]) -> Entry | None:
+        children: dict[str, Entry | None] = dict(self.children(folder))
+        deeper: dict[str, dict[str, Entry | None]] = {}
+        for path, entry in edits.items():
+            name, _, rest = path.partition("/")
+            if rest:
+                deeper.setdefault(name, {})[rest] = entry
+            else:
+                children[name] = entry
+        for name, inner in deeper.items():
+            child = children.get(name)
+            children[name] = self._edited(child, inner) or (None if child and child.is_folder else child)
+        tree = Tree()
+        for name, entry in children.items():
+            if entry:
+                tree.add(name.encode(errors="surrogateescape"), entry.mode, ObjectID(entry.id.encode()))
+        return Entry(stat.S_IFDIR, self.add(Tree.type_num, tree.as_raw_string())) if len(tree) else None
+
+    def _parsed(self, name: str, expected: type[_Object]) -> _Object:
+        try:
+            parsed = ShaFile.from_raw_string(*self.raw(name))
+        except FileFormatException as error:
+            raise self._damaged(name) from error
+        if not isinstance(parsed, expected):
+            raise self._damaged(name)
+        return parsed
+
+    def _load(self, name: str) -> tuple[int, bytes]:
+        for pause in (0, 0.005, 0.05):
+            try:
+                return self.disk.get_raw(ObjectID(name.encode()))
+            except (KeyError, FileNotFoundError, PackFileDisappeared):
+                # Another writer, or `git gc`, may be replacing the pack that holds it.
+                self.disk.close()
+                time.sleep(pause)
+            except (ApplyDeltaError, AssertionError, ChecksumMismatch, FileFormatException, zlib.error):
+                break
+        raise self._damaged(name)
+
+    def _damaged(self, name: str) -> Damaged:
+        return Damaged(
+            f"The git object {name} in {self._git_dir} is missing or corrupt.",
+            "Run `git fsck` there, and restore the object from a backup or another clone.",
+        )

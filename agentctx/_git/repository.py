@@ -1,0 +1,116 @@
+"""A repository's refs and settings, opened for one operation."""
+
+import os
+import shutil
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Self
+
+from dulwich.refs import DiskRefsContainer, Ref
+
+from agentctx._core import files, gitconfig
+from agentctx._core.gitdir import GitDirs
+from agentctx._git import gitlock
+from agentctx._git.objects import Objects
+from agentctx.errors import GitBusy, Unsupported
+
+COMMITTER = "agentctx <agentctx@localhost>"
+
+_NEW_CONFIG = b"[core]\n\trepositoryformatversion = 0\n\tbare = false\n\tautocrlf = false\n"
+
+
+def initialize(worktree: Path, branch: str) -> None:
+    """Gives `worktree` an empty repository in one step, unless it has one."""
+    building = worktree / f".git-new-{os.urandom(8).hex()}"
+    try:
+        for folder in ("objects/pack", "objects/info", "refs/heads", "refs/tags"):
+            files.make_folder(building / folder)
+        files.replace(building / "config", _NEW_CONFIG)
+        files.replace(building / "HEAD", f"ref: refs/heads/{branch}\n".encode())
+        os.rename(building, worktree / ".git")
+    except OSError:
+        if not (worktree / ".git").exists():
+            raise
+    finally:
+        if (worktree / ".git").exists():
+            for abandoned in worktree.glob(".git-new-*"):
+                shutil.rmtree(abandoned, ignore_errors=True)
+        shutil.rmtree(building, ignore_errors=True)
+    files.flush_folder(worktree)
+
+
+class Repository:
+    """Reading needs no lock. Whoever changes a ref holds the write lock, and calls `recover` first."""
+
+    def __init__(self, dirs: GitDirs) -> None:
+        self.dirs = dirs
+        self.config = gitconfig.load(dirs)
+        for setting, supported in (("refstorage", "files"), ("objectformat", "sha1")):
+            if (found := self.config.get(f"extensions.{setting}") or supported) != supported:
+                raise Unsupported(
+                    f"{dirs.common_dir} is a {found} repository, which agentctx cannot write safely.",
+                    "Use a repository made with `git init --ref-format=files --object-format=sha1`.",
+                )
+        self.objects = Objects(dirs.common_dir)
+        self._refs = DiskRefsContainer(dirs.common_dir, dirs.git_dir)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.objects.close()
+
+    def recover(self) -> None:
+        for git_dir in {self.dirs.git_dir, self.dirs.common_dir}:
+            gitlock.recover(git_dir)
+
+    def ref(self, name: str) -> str | None:
+        try:
+            return self._refs[Ref(name.encode())].decode()
+        except KeyError:
+            return None
+
+    def set_ref(self, name: str, commit: str) -> None:
+        """For refs of our own, which nobody else moves."""
+        with self.moving(name, self.ref(name), commit):
+            pass
+
+    @contextmanager
+    def moving(self, name: str, old: str | None, new: str) -> Iterator[None]:
+        """Holds the ref at `old` during the block, then moves it. Raises GitBusy if it is elsewhere."""
+        with gitlock.git_lock(self.dirs.common_dir, name) as lock:
+            if self.ref(name) != old:
+                raise GitBusy(f"Another git moved {name} in {self.dirs.common_dir}.", "Try again.")
+            lock.fill(f"{new}\n".encode())
+            yield
+            lock.commit()
+        if name.startswith("refs/heads/"):
+            self._log_move(name, old, new)
+
+    def commit(self, tree: str, parent: str | None, message: str) -> str:
+        """Adds a commit, with the user as its author where git knows one. Moves no ref."""
+        return self.objects.add_commit(tree, [parent] if parent else [], message, self._author(), COMMITTER)
+
+    def is_ours(self, commit: str) -> bool:
+        return bool(self.objects.commit(commit).committer == COMMITTER.encode())
+
+    def _author(self) -> str:
+        name, email = (
+            "".join(c for c in value or "" if c not in "<>" and c.isprintable()).strip()
+            for value in (
+                os.environ.get("GIT_AUTHOR_NAME") or self.config.get("user.name"),
+                os.environ.get("GIT_AUTHOR_EMAIL") or self.config.get("user.email"),
+            )
+        )
+        return f"{name or 'agentctx'} <{email or 'agentctx@localhost'}>"
+
+    def _log_move(self, name: str, old: str | None, new: str) -> None:
+        subject = self.objects.commit(new).message.partition(b"\n")[0]
+        line = f"{old or '0' * 40} {new} {COMMITTER} {int(time.time())} +0000\tagentctx: ".encode() + subject
+        log = self.dirs.common_dir / "logs" / name
+        with suppress(OSError):  # The reflog is a convenience, and the ref has moved.
+            log.parent.mkdir(parents=True, exist_ok=True)
+            with log.open("ab") as file:
+                file.write(line + b"\n")

@@ -1,0 +1,153 @@
+"""Moving the checked-out branch, with its index and files, as plain git would."""
+
+import hashlib
+import io
+import os
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+
+from dulwich.index import (
+    ConflictedIndexEntry,
+    IndexEntry,
+    index_entry_from_stat,
+    read_index_dict_with_version,
+    write_index_dict,
+)
+from dulwich.objects import ObjectID
+
+from agentctx._core import files, gitdir, paths
+from agentctx._git import gitlock
+from agentctx._git.objects import Entry
+from agentctx._git.repository import Repository
+from agentctx.errors import Damaged, GitBusy
+
+_OPERATIONS = {
+    "rebase-merge": "rebase",
+    "rebase-apply": "rebase",
+    "MERGE_HEAD": "merge",
+    "CHERRY_PICK_HEAD": "cherry-pick",
+    "REVERT_HEAD": "revert",
+}
+
+_Index = dict[bytes, IndexEntry | ConflictedIndexEntry]
+
+
+class WorkTree:
+    """The caller holds the write lock."""
+
+    def __init__(self, repository: Repository) -> None:
+        assert repository.dirs.worktree is not None
+        self.root = repository.dirs.worktree
+        self._repository = repository
+        self._git_dir = repository.dirs.git_dir
+        self._scratch = paths.own_folder(self._git_dir)
+
+    def branch(self) -> str:
+        """The checked-out branch. Raises GitBusy while a commit on it would disturb the user's git."""
+        for marker, operation in _OPERATIONS.items():
+            if (self._git_dir / marker).exists():
+                raise GitBusy(
+                    f"A git {operation} is under way in {self.root}.",
+                    f"Finish it, or run `git {operation} --abort` there.",
+                )
+        branch = gitdir.head_branch(self._repository.dirs)
+        if branch is None:
+            raise GitBusy(f"{self.root} is on no branch.", "Run `git switch -` there.")
+        return branch
+
+    def ensure_free(self) -> None:
+        """Raises GitBusy if `advance` would."""
+        with (
+            gitlock.git_lock(self._git_dir, "index"),
+            gitlock.git_lock(self._repository.dirs.common_dir, self.branch()),
+        ):
+            pass
+
+    def advance(
+        self, old: str | None, new: str, edits: Mapping[str, Entry | None], replaceable: Mapping[str, str]
+    ) -> dict[str, str]:
+        """Moves the branch from `old` to `new`, which differ by `edits`, and returns the written signatures.
+
+        Only the paths in `replaceable` are written, and only if they still have the signature given there;
+        if not, GitBusy is raised with nothing changed. Files move first, then the index, then the ref: after
+        a kill at any point, whatever plain git commits next only adds to `old`.
+        """
+        branch = self.branch()
+        with ExitStack() as stack:
+            staged = {
+                path: stack.enter_context(self._staged(path, entry)) if (entry := edits[path]) else None
+                for path in replaceable
+            }
+            # Git's locks are taken after the slow part, so that plain git seldom meets them.
+            index_lock = stack.enter_context(gitlock.git_lock(self._git_dir, "index"))
+            stack.enter_context(self._repository.moving(branch, old, new))
+            index = self._read_index(old)
+            for path, expected in replaceable.items():
+                if files.signature(self.root / path) != expected or self.branch() != branch:
+                    raise GitBusy(f"{self.root / path} was changed while it was being written.", "Try again.")
+            written = {path: self._put(path, source) for path, source in staged.items()}
+            for path, entry in edits.items():
+                index.pop(os.fsencode(path), None)
+                if entry:
+                    index[os.fsencode(path)] = self._index_entry(entry, path if path in written else None)
+            index_lock.fill(_serialized(index))
+            index_lock.commit()
+        return written
+
+    @contextmanager
+    def _staged(self, path: str, entry: Entry) -> Iterator[Path]:
+        target = paths.under(self.root, path)
+        mode = 0o777 if entry.mode & 0o100 else 0o666
+        if target.is_file():
+            mode &= target.stat().st_mode | 0o700
+        with files.staged(self._scratch, self._repository.objects.blob(entry.id), mode=mode) as temporary:
+            yield temporary
+
+    def _put(self, path: str, source: Path | None) -> str:
+        target = paths.under(self.root, path)
+        if source is None:
+            target.unlink(missing_ok=True)
+            return ""
+        files.make_folder(target.parent)
+        before = files.signature(source).rpartition(":")[0]
+        os.replace(source, target)
+        after = files.signature(target)
+        files.flush_folder(target.parent)
+        return after if after.rpartition(":")[0] == before else ""  # A rename changes the ctime alone.
+
+    def _index_entry(self, entry: Entry, written: str | None) -> IndexEntry:
+        if written:
+            return index_entry_from_stat(os.stat(self.root / written), entry.id.encode(), entry.mode)
+        # With no size or times on record, git compares the file's content.
+        return IndexEntry(0, 0, 0, 0, entry.mode, 0, 0, 0, ObjectID(entry.id.encode()))
+
+    def _read_index(self, head: str | None) -> _Index:
+        data = files.read(self._git_dir / "index")
+        if not data:
+            return {
+                os.fsencode(change.path): self._index_entry(change.new, None)
+                for change in self._repository.objects.changes(None, head)
+                if change.new
+            }
+        stream = io.BytesIO(data)
+        try:
+            index, _, _ = read_index_dict_with_version(stream)
+        except Exception as error:  # dulwich has no one type for an index that it cannot read.
+            raise self._unreadable_index() from error
+        # The extensions that dulwich reads are caches, which git rebuilds. It stops at one that is needed.
+        if len(stream.read()) != hashlib.sha1().digest_size:
+            raise self._unreadable_index()
+        return index
+
+    def _unreadable_index(self) -> Damaged:
+        return Damaged(
+            f"The git index of {self.root} is corrupt, split or sparse.",
+            f"Delete {self._git_dir / 'index'}; it is rebuilt, and no file changes.",
+        )
+
+
+def _serialized(index: _Index) -> bytes:
+    buffer = io.BytesIO()
+    write_index_dict(buffer, index)
+    return buffer.getvalue() + hashlib.sha1(buffer.getvalue()).digest()
