@@ -1,0 +1,80 @@
+"""Durable context for coding agents, kept in git that you own."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from agentctx.errors import (
+    Damaged,
+    Error,
+    GitBusy,
+    InvalidInput,
+    LimitExceeded,
+    NameTaken,
+    NotFound,
+    StorageError,
+    StoreOff,
+    Timeout,
+    Unsupported,
+)
+
+if TYPE_CHECKING:
+    from agentctx._core.added import AddedFile
+    from agentctx.ledger.api import Ledger
+    from agentctx.ledger.note import Hit, Note
+    from agentctx.project import Project, open_project
+    from agentctx.retros import Retros
+    from agentctx.store.api import Store
+    from agentctx.store.check import Finding
+    from agentctx.store.opening import open_store
+    from agentctx.store.run import Run
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "AddedFile",
+    "Damaged",
+    "Error",
+    "Finding",
+    "GitBusy",
+    "Hit",
+    "InvalidInput",
+    "Ledger",
+    "LimitExceeded",
+    "NameTaken",
+    "NotFound",
+    "Note",
+    "Project",
+    "Retros",
+    "Run",
+    "StorageError",
+    "Store",
+    "StoreOff",
+    "Timeout",
+    "Unsupported",
+    "open_project",
+    "open_store",
+]
+
+# A hook pays for every import at every agent session, so each name is loaded when it is first used.
+_HOMES = {
+    "_core.added": ("AddedFile",),
+    "ledger.api": ("Ledger",),
+    "ledger.note": ("Hit", "Note"),
+    "project": ("Project", "open_project"),
+    "retros": ("Retros",),
+    "store.api": ("Store",),
+    "store.check": ("Finding",),
+    "store.opening": ("open_store",),
+    "store.run": ("Run",),
+}
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> object:
+        for module, names in _HOMES.items():
+            if name in names:
+                return getattr(import_module(f"agentctx.{module}"), name)
+        raise AttributeError(f"module 'agentctx' has no attribute {name!r}")
+
+    def __dir__() -> list[str]:
+        return sorted({*globals(), *__all__})

@@ -17,7 +17,10 @@ def home(tmp_path_factory, monkeypatch):
     """Every test starts in an empty home, outside any repository, with none of the user's settings."""
     folder = tmp_path_factory.mktemp("home")
     for name in list(os.environ):
-        if name.startswith(("AGENTCTX_", "GIT_", "GH_", "GITHUB_", "XDG_", "SSH_")) or "PROXY" in name.upper():
+        if (
+            name.startswith(("AGENTCTX_", "GIT_", "GH_", "GITHUB_", "XDG_", "SSH_"))
+            or "PROXY" in name.upper()
+        ):
             monkeypatch.delenv(name)
     monkeypatch.setenv("HOME", str(folder))
     monkeypatch.setenv("GIT_CONFIG_NOSYSTEM", "1")

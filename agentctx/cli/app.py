@@ -1,0 +1,65 @@
+"""The list of commands, and how a call becomes an exit code."""
+
+import io
+import os
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+
+import agentctx
+from agentctx._core import log
+from agentctx.cli import output
+from agentctx.cli.parsing import Parser
+from agentctx.errors import Error
+
+# Each command's module, whose `define_<command>` adds its arguments. Only the one in use is imported.
+COMMANDS = {
+    "note": ("notes", "add a note to the ledger"),
+    "notes": ("notes", "list the newest notes"),
+    "show": ("notes", "print one note whole"),
+    "search": ("notes", "find the notes that fit any text"),
+    "import": ("importing", "add the notes of a ledger.json, a JSON array or JSON Lines"),
+    "retro": ("retros", "add or list retrospectives"),
+    "check": ("upkeep", "find what is wrong with the store, and repair it"),
+}
+
+_INTERRUPTED = 130
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Runs one command. Exit 0 is done, 1 failed, 2 bad usage."""
+    words = list(sys.argv[1:] if argv is None else argv)
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
+    arguments = build_parser(words).parse_args(words)
+    log.listeners.append(output.warn)
+    try:
+        code: int | None = arguments.run(arguments)
+        sys.stdout.flush()
+    except Error as error:
+        return output.failure(error, as_json=arguments.json)
+    except BrokenPipeError:
+        # The reader has what it wanted. Python would complain again when it flushes at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 0
+    except KeyboardInterrupt:
+        return _INTERRUPTED
+    finally:
+        log.listeners.remove(output.warn)
+    return code or 0
+
+
+def build_parser(words: Sequence[str]) -> Parser:
+    """A parser that knows in full the commands among `words`, and the others by name."""
+    parser = Parser(prog="agentctx", description=agentctx.__doc__)
+    parser.add_argument("--version", action="version", version=f"agentctx {agentctx.__version__}")
+    parser.set_defaults(json=False, store=None, create=False)
+    commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    is_direct = bool(words) and words[0] in COMMANDS
+    for name in words[:1] if is_direct else COMMANDS:
+        module, summary = COMMANDS[name]
+        command = commands.add_parser(name, help=summary, description=summary)
+        if name in words:
+            getattr(import_module(f"agentctx.cli.{module}"), f"define_{name}")(command)
+    return parser

@@ -1,0 +1,103 @@
+"""`note`, `notes`, `show` and `search`."""
+
+from argparse import Namespace
+
+from agentctx.cli import output
+from agentctx.cli.parsing import Parser, count, store_of
+from agentctx.errors import NotFound
+from agentctx.ledger.fields import KINDS
+from agentctx.ledger.note import Note
+
+_PREVIEW = 160
+
+
+def define_note(parser: Parser) -> None:
+    parser.add_argument("kind", type=str.lower, choices=KINDS)
+    parser.add_argument("title")
+    parser.add_argument("--body", default="", help="what to do or avoid")
+    parser.add_argument("--why", default="", help="what it cost to learn")
+    parser.add_argument("--scope", help="a free tag; by default the project's name, else 'general'")
+    parser.add_argument("--author", help="the agent's name; by default AGENTCTX_AUTHOR, else 'agent'")
+    parser.add_argument("--supersedes", metavar="ID", help="the note that this one corrects")
+    parser.add_argument("--no-sync", action="store_true", help="use no network")
+    parser.set_defaults(run=_note)
+
+
+def define_notes(parser: Parser) -> None:
+    _add_filters(parser)
+    amount = parser.add_mutually_exclusive_group()
+    amount.add_argument("--limit", type=count, metavar="N", help="at most N notes (20)")
+    amount.add_argument("--all", action="store_true", help="every note")
+    parser.set_defaults(run=_notes)
+
+
+def define_show(parser: Parser) -> None:
+    parser.add_argument("id")
+    parser.set_defaults(run=_show)
+
+
+def define_search(parser: Parser) -> None:
+    parser.add_argument("query", nargs="+", help="any text; put -- before it if it starts with a dash")
+    _add_filters(parser)
+    parser.add_argument("--limit", type=count, default=10, metavar="N", help="at most N notes (10)")
+    parser.add_argument("--superseded", action="store_true", help="include notes that have been corrected")
+    parser.set_defaults(run=_search)
+
+
+def _add_filters(parser: Parser) -> None:
+    parser.add_argument("--kind", type=str.lower, choices=KINDS)
+    parser.add_argument("--scope")
+
+
+def _note(arguments: Namespace) -> None:
+    given = {name: getattr(arguments, name) for name in ("body", "why", "scope", "author", "supersedes")}
+    with store_of(arguments) as store:
+        note = store.ledger.append(arguments.kind, arguments.title, **given)
+    output.report_redactions(note.redactions)
+    if arguments.json:
+        output.emit(note.to_json())
+    else:
+        output.say(_heading(note))
+
+
+def _notes(arguments: Namespace) -> None:
+    limit = None if arguments.all else 20 if arguments.limit is None else arguments.limit
+    with store_of(arguments) as store:
+        notes = store.ledger.latest(kind=arguments.kind, scope=arguments.scope, limit=limit)
+    if arguments.json:
+        output.emit([note.to_json() for note in notes])
+    elif notes:
+        output.say("\n".join(map(_heading, notes)))
+    else:
+        output.tell("No notes.")
+
+
+def _show(arguments: Namespace) -> None:
+    with store_of(arguments) as store:
+        note = store.ledger.get(arguments.id)
+    if note is None:
+        raise NotFound(f"There is no note {arguments.id[:200]}.", "Find its id with `agentctx search`.")
+    if arguments.json:
+        output.emit(note.to_json())
+        return
+    details = {"Why": note.why, "Supersedes": note.supersedes, "Author": note.author, "Date": note.date}
+    facts = "\n".join(f"{label}: {value}" for label, value in (details | dict(note.extra)).items() if value)
+    output.say("\n\n".join(filter(None, (_heading(note), note.body, facts))))
+
+
+def _search(arguments: Namespace) -> None:
+    given = {name: getattr(arguments, name) for name in ("kind", "scope", "limit", "superseded")}
+    with store_of(arguments) as store:
+        hits = store.ledger.search(" ".join(arguments.query), **given)
+    if arguments.json:
+        output.emit([hit.note.to_json() | {"score": hit.score} for hit in hits])
+        return
+    for hit in hits:
+        preview = output.one_line(hit.note.body, _PREVIEW)
+        output.say(_heading(hit.note) + (f"\n    {preview}" if preview else ""))
+    if not hits:
+        output.tell("No note matches.")
+
+
+def _heading(note: Note) -> str:
+    return "  ".join(output.one_line(part) for part in (note.id, note.kind, f"[{note.scope}]", note.title))

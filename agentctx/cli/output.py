@@ -1,0 +1,47 @@
+"""Printing. Stored text is shown as text: it cannot steer a terminal."""
+
+import json
+import sys
+from collections.abc import Sequence
+
+from agentctx.errors import Error
+
+_CONTROLS = {code: f"\\x{code:02x}" for code in (*range(0x20), *range(0x7F, 0xA0)) if chr(code) not in "\n\t"}
+
+
+def say(text: str) -> None:
+    print(text.replace("\r\n", "\n").translate(_CONTROLS))
+
+
+def tell(text: str) -> None:
+    """For the person, beside the result: on standard error."""
+    print(text.translate(_CONTROLS), file=sys.stderr)
+
+
+def warn(message: str) -> None:
+    tell(f"Warning: {message}")
+
+
+def emit(value: object) -> None:
+    is_utf8 = (sys.stdout.encoding or "").lower() == "utf-8"
+    print(json.dumps(value, ensure_ascii=not is_utf8, separators=(",", ":"), default=str))
+
+
+def one_line(text: str, width: int = 500) -> str:
+    line = " ".join(text.split())
+    return line if len(line) <= width else line[: width - 3] + "..."
+
+
+def report_redactions(rules: Sequence[str]) -> None:
+    if rules:
+        warn(f"{len(rules)} secret(s) were replaced before writing: {', '.join(dict.fromkeys(rules))}.")
+
+
+def failure(error: Error, *, as_json: bool) -> int:
+    from agentctx._core.secrets import scrub
+
+    message, remedy = scrub(error.message)[0], scrub(error.remedy)[0]
+    tell(f"Error: {message} {remedy}".rstrip())
+    if as_json:
+        emit({"ok": False, "code": error.code, "message": message, "remedy": remedy})
+    return 1

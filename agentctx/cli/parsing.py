@@ -1,0 +1,50 @@
+"""What all commands' arguments have in common."""
+
+import argparse
+import sys
+from pathlib import Path
+from typing import Any, NoReturn
+
+import agentctx
+from agentctx._core import files
+from agentctx.errors import LimitExceeded
+
+
+class Parser(argparse.ArgumentParser):
+    """Takes the common flags at every level, so that they may stand before or after a command."""
+
+    def __init__(self, **options: Any) -> None:
+        # An abbreviation that works today would break when a flag is added.
+        super().__init__(allow_abbrev=False, **options)
+        common = self.add_argument_group("common options", argument_default=argparse.SUPPRESS)
+        common.add_argument("--json", action="store_true", help="print JSON alone on standard output")
+        common.add_argument("--store", metavar="PATH", help="use the store at PATH")
+        common.add_argument("--create", action="store_true", help="make the named store if it is not there")
+
+    def error(self, message: str) -> NoReturn:
+        from agentctx._core.secrets import scrub
+
+        super().error(scrub(message[:2000])[0])
+
+
+def count(text: str) -> int:
+    if not (text.isascii() and text.isdecimal() and len(text) < 19):
+        raise argparse.ArgumentTypeError("must be a whole number of 0 or more")
+    return int(text)
+
+
+def store_of(arguments: argparse.Namespace) -> "agentctx.Store":
+    return agentctx.open_store(arguments.store, create=arguments.create)
+
+
+def read_input(name: str, limit: int) -> bytes:
+    """The file `name`, or standard input for "-"."""
+    with files.storage_errors(f"read {name}"):
+        if name == "-":
+            data = sys.stdin.buffer.read(limit + 1)
+        else:
+            with Path(name).open("rb") as file:
+                data = file.read(limit + 1)
+    if len(data) > limit:
+        raise LimitExceeded(f"{name} has more than {limit:,} bytes.", "Split it, or shorten it.")
+    return data

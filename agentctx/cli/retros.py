@@ -1,0 +1,43 @@
+"""`retro add` and `retro list`."""
+
+import sys
+from argparse import Namespace
+
+from agentctx._core import text
+from agentctx.cli import output
+from agentctx.cli.parsing import Parser, read_input, store_of
+from agentctx.store.additions import MAX_FILE_BYTES
+
+
+def define_retro(parser: Parser) -> None:
+    actions = parser.add_subparsers(title="actions", metavar="ACTION", required=True)
+    add = actions.add_parser("add", help="store a retrospective")
+    add.add_argument("run_id")
+    add.add_argument("scope_key", help="what it is about, such as owner/name")
+    add.add_argument("window", help="the time that it covers, such as 7d")
+    add.add_argument("file", nargs="?", default="-", help="its Markdown; by default standard input")
+    add.set_defaults(run=_add)
+    actions.add_parser("list", help="print the path of every retrospective").set_defaults(run=_list)
+
+
+def _add(arguments: Namespace) -> None:
+    if arguments.file == "-" and sys.stdin.isatty():
+        output.tell("Type the retro, then press Ctrl-D.")
+    markdown = text.decode(read_input(arguments.file, MAX_FILE_BYTES), arguments.file)
+    with store_of(arguments) as store:
+        added = store.retros.add(arguments.run_id, arguments.scope_key, arguments.window, markdown)
+    output.report_redactions(added.redactions)
+    if arguments.json:
+        output.emit({"path": added.path, "redactions": added.redactions})
+    else:
+        output.say(str(added.path))
+
+
+def _list(arguments: Namespace) -> None:
+    with store_of(arguments) as store:
+        paths = store.retros.list()
+    if arguments.json:
+        output.emit(paths)
+    else:
+        for path in paths:
+            output.say(str(path))

@@ -1,0 +1,1 @@
+"""The ledger of notes. Its public names are exported by `agentctx`."""

@@ -1,0 +1,151 @@
+"""`store.ledger`."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+from agentctx._core.deadline import DEFAULT_TIMEOUT, Deadline
+from agentctx.errors import InvalidInput
+from agentctx.ledger.catalog import Catalog
+from agentctx.ledger.fields import Json
+from agentctx.ledger.note import Hit, Note, note_of
+from agentctx.ledger.places import Places
+
+if TYPE_CHECKING:
+    from agentctx.ledger.inbox import Inbox
+
+_MAX_LIMIT = 1 << 31
+
+
+class Ledger:
+    """Notes that only grow. Reads see every write that has returned, in any process, and hand edits."""
+
+    def __init__(
+        self, places: Places, catalog: Catalog, scope: str, commit: Callable[[Deadline], None]
+    ) -> None:
+        self._places = places
+        self._scope = scope
+        self._commit = commit
+        self._catalog = catalog
+
+    def append(
+        self,
+        kind: str,
+        title: str,
+        *,
+        body: str = "",
+        why: str = "",
+        scope: str | None = None,
+        author: str | None = None,
+        supersedes: str | None = None,
+        timeout: float = DEFAULT_TIMEOUT,
+    ) -> Note:
+        """Adds a note and commits it; the same content again gives the same note.
+
+        The note is durable on return. If git cannot take a commit now, a warning is logged and the next
+        commit has it. Raises InvalidInput, NotFound (for `supersedes`), StorageError or Timeout, with
+        nothing written.
+        """
+        deadline = Deadline(timeout)
+        record = {"kind": kind, "title": title, "body": body, "why": why, "scope": scope, "author": author}
+        note = self._add_one(record | {"supersedes": supersedes}, "", deadline)
+        self._commit(deadline)
+        return note
+
+    def extend(
+        self, notes: Iterable[Note | Mapping[str, Any]], *, timeout: float = DEFAULT_TIMEOUT
+    ) -> list[Note]:
+        """Adds all of `notes` in one commit, or none, and returns them as stored.
+
+        Ids that are free are kept, as are dates and unknown fields. Raises as `append` does.
+        """
+        labelled = ((f"Note {number}", note) for number, note in enumerate(notes, 1))
+        return [note for note, _ in self._add_all(labelled, "", timeout)]
+
+    def get(self, note_id: str, *, timeout: float = DEFAULT_TIMEOUT) -> Note | None:
+        """The note with that id, superseded or not, or None."""
+        stored = self._catalog.ask(
+            lambda view: view.with_id(note_id) or view.with_id(note_id.strip().lower()), Deadline(timeout)
+        )
+        return note_of(stored) if stored else None
+
+    def latest(
+        self,
+        *,
+        kind: str | None = None,
+        scope: str | None = None,
+        limit: int | None = 20,
+        timeout: float = DEFAULT_TIMEOUT,
+    ) -> list[Note]:
+        """The newest notes first, superseded ones included. `limit=None` gives all."""
+        most = None if limit is None else _checked(limit)
+        found = self._catalog.ask(lambda view: view.latest(kind, scope, most), Deadline(timeout))
+        return [note_of(stored) for stored in found]
+
+    def search(
+        self,
+        query: str,
+        *,
+        kind: str | None = None,
+        scope: str | None = None,
+        limit: int = 10,
+        superseded: bool = False,
+        timeout: float = DEFAULT_TIMEOUT,
+    ) -> list[Hit]:
+        """The notes that fit any text best, best first. Superseded notes are left out unless asked for."""
+        if not isinstance(query, str):
+            raise InvalidInput(f"The query is {type(query).__name__}, not text.", "Give it as a string.")
+        most = _checked(limit)
+        found = self._catalog.ask(
+            lambda view: view.search(query, kind, scope, most, superseded), Deadline(timeout), words=True
+        )
+        return [Hit(note_of(stored), score) for stored, score in found]
+
+    def __len__(self) -> int:
+        return self._catalog.ask(lambda view: view.count(), Deadline(DEFAULT_TIMEOUT))
+
+    def __iter__(self) -> Iterator[Note]:
+        """Oldest first, as the ledger was when iteration began."""
+        return reversed(self.latest(limit=None))
+
+    @cached_property
+    def _inbox(self) -> Inbox:
+        from agentctx.ledger.inbox import Inbox
+
+        return Inbox(self._places, self._catalog)
+
+    def _add_one(self, record: Json, run: str, deadline: Deadline) -> Note:
+        from agentctx.ledger.intake import accept
+
+        note, redactions = accept(record, self._scope)
+        (placed,) = self._inbox.add_notes([note], run, deadline, needs=note.get("supersedes", ""))
+        return note_of(placed.note, redactions)
+
+    def _add_all(
+        self, records: Iterable[tuple[str, object]], run: str, timeout: float
+    ) -> list[tuple[Note, bool]]:
+        """Each record comes with the words that name it in an error; each note, with whether it is new."""
+        from agentctx.ledger.intake import accept
+
+        accepted = []
+        for label, record in records:
+            try:
+                accepted.append(accept(record.to_json() if isinstance(record, Note) else record, self._scope))
+            except InvalidInput as error:
+                raise type(error)(f"{label}: {error.message} No note was added.", error.remedy) from None
+        if not accepted:
+            return []
+        placed = self._inbox.add_notes([note for note, _ in accepted], run, Deadline(timeout))
+        self._commit(Deadline(timeout))
+        return [
+            (note_of(note, redactions), is_new)
+            for (note, is_new), (_, redactions) in zip(placed, accepted, strict=True)
+        ]
+
+
+def _checked(limit: object) -> int:
+    if not isinstance(limit, int) or limit < 0:
+        raise InvalidInput("The limit is not a whole number of 0 or more.", "Pass one such as 10.")
+    return min(limit, _MAX_LIMIT)

@@ -1,0 +1,171 @@
+"""Finding the notes in the bytes of a `ledger.json`, a window at a time.
+
+The window is decoded as Latin-1, one character to a byte, so that positions in it are offsets in the file.
+"""
+
+import io
+import json
+import re
+from collections.abc import Iterator
+from typing import Any, BinaryIO, NamedTuple, NoReturn
+
+from agentctx._core import text
+from agentctx.errors import Damaged, InvalidInput
+from agentctx.ledger.fields import FILE, MAX_NESTING, Json, is_too_deep
+
+REPAIR = "Run `agentctx check --repair`, which keeps a copy of it and every new note."
+
+_WINDOW = 1 << 18
+_NEAR_END = 32  # Longer than any number, literal or escape that a window's edge could cut.
+_BOM = b"\xef\xbb\xbf"
+_SPACE = re.compile(r"[ \t\r\n]*")
+_MARKER = re.compile(rb"<{7}|={7}|>{7}|\|{7}")
+
+
+class Span(NamedTuple):
+    start: int
+    end: int
+    note: Json
+
+
+class Document(NamedTuple):
+    data: bytes
+    spans: list[Span]
+    last: tuple[int, int]  # Where the last note is; with none, the empty place after the "[".
+
+    @property
+    def notes(self) -> list[Json]:
+        return [span.note for span in self.spans]
+
+
+def parse(data: bytes, name: str = FILE) -> Document:
+    """Raises Damaged, naming the place."""
+    data = as_utf8(data, name)
+    scanner = Scanner(io.BytesIO(data), name)
+    spans = list(scanner.spans())
+    return Document(data, spans, spans[-1][:2] if spans else (scanner.opening, scanner.opening))
+
+
+def as_utf8(data: bytes, name: str = FILE) -> bytes:
+    try:
+        return text.decode(data, name).encode() if text.wide_encoding(data[:4]) else data
+    except InvalidInput as error:
+        raise Damaged(error.message, REPAIR) from None
+
+
+def _refuse_constant(constant: str) -> NoReturn:
+    raise ValueError(constant)
+
+
+_decoder = json.JSONDecoder(parse_constant=_refuse_constant)
+
+
+class Scanner:
+    def __init__(self, stream: BinaryIO, name: str) -> None:
+        self._stream = stream
+        self._name = name
+        self._window = ""
+        self._base = self._at = 0
+        self.opening = 0
+
+    def spans(self, *, after: int = 0) -> Iterator[Span]:
+        """Every note, or those that follow the one ending at `after`. The whole rest is checked."""
+        self._stream.seek(0)
+        self._base = after or (len(_BOM) if self._stream.read(len(_BOM)) == _BOM else 0)
+        self._stream.seek(self._base)
+        if not after:
+            self._expect("{")
+            if self._peek() == "}" or not self._seek_notes():
+                self._fail('has no list "notes"')
+            self._expect("[")
+            self.opening = self._base + self._at
+            if self._peek() != "]":
+                yield self._note()
+        while self._expect(",]") == ",":
+            yield self._note()
+        if self._expect(",}") == ",":
+            if self._seek_notes():
+                self._fail('has a second list "notes"')
+            self._expect("}")
+        if self._peek():
+            self._fail("goes on after its end")
+
+    def _seek_notes(self) -> bool:
+        """Passes over the top-level members up to the value of "notes", or else up to the closing brace."""
+        while True:
+            if self._peek() != '"':
+                self._fail("is not valid JSON (a key is expected)")
+            key = self._value()
+            self._expect(":")
+            if key.lower() == "notes":
+                return True
+            self._value()
+            if self._peek() == "}":
+                return False
+            self._expect(",")
+
+    def _note(self) -> Span:
+        if self._peek() != "{":
+            self._fail("has a stray comma, or an entry that is not a note,")
+        start = self._base + self._at
+        note = self._value()
+        if any(type(value) is not str for value in note.values()) and is_too_deep(note):
+            self._fail(f"nests more than {MAX_NESTING} levels deep", start)
+        return Span(start, self._base + self._at, note)
+
+    def _value(self) -> Any:
+        self._peek()
+        while True:
+            try:
+                value, end = _decoder.raw_decode(self._window, self._at)
+            except json.JSONDecodeError as error:
+                is_open = error.msg.startswith("Unterminated")
+                if not (is_open or error.pos + _NEAR_END > len(self._window)) or not self._refill():
+                    place = len(self._window) if is_open else error.pos
+                    self._fail(f"is not valid JSON ({error.msg.removesuffix(' at')})", self._base + place)
+            except (ValueError, RecursionError):
+                self._fail("has a value that is not valid JSON, or nests too deep,")
+            else:
+                if end + _NEAR_END <= len(self._window) or not self._refill():
+                    break
+        source = self._window[self._at : end]
+        if not source.isascii():
+            try:
+                value = _decoder.decode(source.encode("latin-1").decode())
+            except UnicodeDecodeError as error:
+                self._fail("is not UTF-8", self._base + self._at + error.start)
+        self._at = end
+        return value
+
+    def _expect(self, choices: str) -> str:
+        found = self._peek()
+        if not found or found not in choices:
+            self._fail(f"is not valid JSON ({' or '.join(map(repr, choices))} is expected)")
+        self._at += 1
+        return found
+
+    def _peek(self) -> str:
+        while True:
+            space = _SPACE.match(self._window, self._at)
+            assert space
+            self._at = space.end()
+            if self._at < len(self._window) or not self._refill():
+                return self._window[self._at : self._at + 1]
+
+    def _refill(self) -> bool:
+        more = self._stream.read(max(_WINDOW, len(self._window) - self._at))
+        if more:
+            self._window = self._window[self._at :] + more.decode("latin-1")
+            self._base, self._at = self._base + self._at, 0
+        return bool(more)
+
+    def _fail(self, reason: str, offset: int | None = None) -> NoReturn:
+        offset = self._base + self._at if offset is None else offset
+        self._stream.seek(0)
+        before, after = self._stream.read(offset), self._stream.read(_NEAR_END)
+        if _MARKER.match(after):
+            reason = "has conflict markers"
+        elif not after:
+            reason = "is cut off"
+        line, column = before.count(b"\n") + 1, offset - before.rfind(b"\n")
+        raise Damaged(f"{self._name} {reason} at line {line}, column {column}.", REPAIR)

@@ -1,0 +1,109 @@
+"""The pending log: writes that are durable but not yet committed. `docs/formats.md` has its format."""
+
+import json
+import os
+import zlib
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from agentctx._core import files, log
+from agentctx.errors import Unsupported
+from agentctx.ledger.fields import Json
+
+_FORMAT = 1
+_SEAL = len(b" 01234567\n")
+
+
+class Cursor(NamedTuple):
+    """How far a reader has come. The rest proves that the log is still the one that it read."""
+
+    offset: int = 0
+    header: str = ""
+    seal: str = ""
+
+
+class Reading(NamedTuple):
+    records: list[Json]
+    cursor: Cursor
+    from_start: bool
+    damaged: int = 0  # Whole lines that fail their checksum.
+
+
+class PendingLog:
+    """Anyone may read at any time. `append` and `clear` need the write lock."""
+
+    def __init__(self, folder: Path) -> None:
+        self.path = folder / "pending.log"
+
+    def read(self, cursor: Cursor | None = None) -> Reading:
+        """The records after `cursor`, or all of them if the log has been cleared since."""
+        try:
+            with self.path.open("rb", buffering=0) as file:
+                header = file.read(_SEAL * 4).hex()
+                start = 0
+                if cursor and cursor.offset and cursor.header == header:
+                    file.seek(cursor.offset - _SEAL)
+                    start = cursor.offset if file.read(_SEAL).hex() == cursor.seal else 0
+                file.seek(start)
+                data = file.readall()
+        except FileNotFoundError:
+            return Reading([], Cursor(), from_start=True)
+        end = data.rfind(b"\n") + 1  # What follows is torn, or still being written.
+        if not end:
+            return Reading([], cursor if cursor and start else Cursor(), from_start=not start)
+        decoded = [_decode(line) for line in data[: end - 1].split(b"\n")]
+        records = [record for record in decoded if record is not None]
+        if any(record.get("format", _FORMAT) != _FORMAT for record in records):
+            raise Unsupported(f"{self.path} was written by a newer agentctx.", "Upgrade agentctx.")
+        return Reading(
+            [record for record in records if "format" not in record],
+            Cursor(start + end, header, data[end - _SEAL : end].hex()),
+            from_start=not start,
+            damaged=len(decoded) - len(records),
+        )
+
+    def append(self, record: Json, end: Cursor) -> None:
+        """Durable on return. `end` is from a read under the same lock; a torn record after it is cut off."""
+        data = _encode(record)
+        if not end.offset:
+            data = _encode({"format": _FORMAT, "log": os.urandom(8).hex()}) + data
+        descriptor = os.open(self.path, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o666)
+        try:
+            if os.fstat(descriptor).st_size > end.offset:
+                os.ftruncate(descriptor, end.offset)
+            if not end.offset:
+                files.flush_folder(self.path.parent)
+            files.write_all(descriptor, data)
+            files.flush(descriptor)
+        except OSError:
+            with suppress(OSError):
+                os.ftruncate(descriptor, end.offset)
+            raise
+        finally:
+            os.close(descriptor)
+
+    def clear(self, committed: Reading) -> None:
+        if not committed.damaged:
+            self.path.unlink(missing_ok=True)
+            return
+        kept = self.path.parent / "damaged" / f"pending-{os.urandom(4).hex()}.log"
+        files.make_folder(kept.parent)
+        self.path.rename(kept)
+        log.warn(f"{committed.damaged} record(s) of the pending log were corrupt. The log is kept as {kept}.")
+
+
+def _encode(record: Json) -> bytes:
+    payload = json.dumps(record, separators=(",", ":")).encode()
+    return b"%s %08x\n" % (payload, zlib.crc32(payload))
+
+
+def _decode(line: bytes) -> Json | None:
+    payload, _, checksum = line.rpartition(b" ")
+    if checksum != b"%08x" % zlib.crc32(payload):
+        return None
+    try:
+        record = json.loads(payload)
+    except (ValueError, RecursionError):
+        return None
+    return record if isinstance(record, dict) else None

@@ -1,0 +1,69 @@
+"""Getting the new notes out of a damaged ledger. Pure."""
+
+import json
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+
+from agentctx._core import text
+from agentctx.ledger.fields import MAX_NOTE_BYTES, Json, fields_of, is_too_deep
+from agentctx.ledger.identity import Shelf, identified, is_edit
+from agentctx.ledger.review import is_intact
+
+_OBJECT = re.compile(r'\{\s*"')
+_MARKER = re.compile(r"^(<{7}|\|{7}|={7}|>{7}).*\n?", re.MULTILINE)
+_TRAILING_COMMA = re.compile(r'("(?:[^"\\]|\\.)*+"?)|,(?=\s*+[}\]])')
+_decoder = json.JSONDecoder(strict=False)
+
+
+def new_notes(damaged: bytes, committed: Sequence[Json]) -> list[Json]:
+    """Every whole note in `damaged` that is neither a committed one nor an edit of one."""
+    known = Shelf(committed)
+    found = [identified(note) for side in _sides(_lenient_text(damaged)) for note in _notes_in(side)]
+    originals = [known.with_id(fields_of(note).id) for note in found]
+    pairs = list(zip(originals, found, strict=True))
+    intact = {id(original) for original, note in pairs if original and is_intact(original, note)}
+
+    def is_new(original: Json | None, note: Json) -> bool:
+        if original is None:
+            return True
+        if id(original) in intact:  # Then this is the original, or a second note under its id.
+            return fields_of(original).content != fields_of(note).content
+        return not is_edit(fields_of(original), fields_of(note))
+
+    return [note for original, note in pairs if is_new(original, note)]
+
+
+def _lenient_text(data: bytes) -> str:
+    if encoding := text.wide_encoding(data[:4]):
+        return data.decode(encoding, errors="replace")
+    lines = []
+    for line in data.splitlines(keepends=True):
+        try:
+            lines.append(line.decode())
+        except UnicodeDecodeError:  # What an editor on Windows saves as "ANSI".
+            lines.append(line.decode("cp1252", errors="replace"))
+    return "".join(lines)
+
+
+def _sides(source: str) -> list[str]:
+    """The text as each side of a merge had it; git's markers fall inside notes as often as between them."""
+    first, *rest = _MARKER.split(source)
+    if not rest:
+        return [source]
+    pieces = list(zip(rest[::2], rest[1::2], strict=True))
+    return [first + "".join(piece for marker, piece in pieces if marker[0] in side) for side in ("<>", "=>")]
+
+
+def _notes_in(source: str) -> Iterator[Json]:
+    source = _TRAILING_COMMA.sub(lambda match: match[1] or "", source)
+    position = 0
+    while match := _OBJECT.search(source, position):
+        position = match.end()
+        for window in (MAX_NOTE_BYTES // 16, MAX_NOTE_BYTES * 8):
+            with suppress(ValueError, RecursionError):
+                value, length = _decoder.raw_decode(source[match.start() : match.start() + window])
+                if not is_too_deep(value) and (fields_of(value).title or fields_of(value).body):
+                    yield value
+                    position = match.start() + length
+                break

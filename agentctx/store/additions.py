@@ -1,0 +1,149 @@
+"""Files that come through us. They are only ever added."""
+
+import os
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+
+from agentctx import retros
+from agentctx._core import files, paths
+from agentctx._core.added import AddedFile
+from agentctx._core.deadline import Deadline
+from agentctx._core.secrets import scrub, scrub_file
+from agentctx._git import history
+from agentctx._git.objects import Objects, object_id
+from agentctx._git.pack import BLOB
+from agentctx._git.repository import Repository
+from agentctx.errors import InvalidInput, LimitExceeded, NameTaken
+from agentctx.ledger.fields import FILE
+from agentctx.ledger.inbox import Inbox
+from agentctx.ledger.places import KEPT_REF, Places
+
+MAX_FILE_BYTES = 10_000_000
+
+_RESERVED = (".gitattributes", ".gitmodules")  # Git obeys these, and stored text must stay data.
+
+
+def add_file(
+    places: Places,
+    inbox: Inbox,
+    path: str | os.PathLike[str],
+    data: str | bytes,
+    run: str,
+    deadline: Deadline,
+) -> AddedFile:
+    """Durable on return, and visible in the work tree; the next commit has it."""
+    name, name_rules = _accepted_name(places.root, os.fspath(path))
+    content, content_rules = scrub_file(_accepted_content(name, data))
+    with inbox.locked(f"store {name}", deadline), Repository(places.dirs) as repository:
+        target = paths.under(places.root, name)
+        commits = {repository.ref("HEAD"), repository.ref(KEPT_REF)}
+        is_free = (
+            _fits_folder(places.root, name, content)
+            and _fits_pending(inbox.files, name, content)
+            and all(
+                fits_commit(repository.objects, commit, name, object_id(BLOB, content)) for commit in commits
+            )
+        )
+        if not is_free:
+            raise NameTaken(
+                f"{name} is taken by other content, which was left as it is.",
+                "Files in the store are never replaced: use another name.",
+            )
+        inbox.add_file(name, content, run)
+        if not target.exists():
+            files.replace(target, content, scratch=places.own)
+    return AddedFile(target, name_rules + content_rules)
+
+
+def dropped_files(repository: Repository, head: str | None) -> dict[str, bytes]:
+    """What plain git took out of HEAD: any retro, and our other files if their commits went too."""
+    objects, kept = repository.objects, repository.ref(KEPT_REF)
+    if kept is None or kept == head:
+        return {}
+    ours = {
+        change.path
+        for commit in filter(repository.is_ours, history.exclusive(objects, kept, head))
+        for change in objects.changes(next(iter(objects.parents(commit)), None), commit)
+        if change.old is None
+    }
+    return {
+        path: objects.blob(was.id)
+        for path, was, now in objects.changes(kept, head)
+        if was and was.is_file and not now and path != FILE and (path in ours or retros.is_retro(path))
+    }
+
+
+def fits_commit(objects: Objects, commit: str | None, path: str, blob: str) -> bool:
+    """Whether `path` is free in `commit`, in any letter case, or already holds `blob`."""
+    entry = objects.root(commit)
+    for part in path.split("/"):
+        if entry and not entry.is_folder:
+            return False
+        children = objects.children(entry)
+        if _has_twin(children, part):
+            return False
+        entry = children.get(part)
+    return entry is None or entry.id == blob
+
+
+def free_name(objects: Objects, commit: str | None, path: str, blob: str) -> str:
+    """`path`, or if something else holds it, a name beside it that depends only on the content."""
+    stem, suffix = os.path.splitext(path)
+    folder, slash, name = stem.rpartition("/")
+    beside = (
+        f"{folder}{slash}{name.encode(errors='replace')[:200].decode(errors='ignore')}-{blob[:8]}{suffix}"
+    )
+    choices = (path, beside, f"{blob}{suffix}")
+    return next((choice for choice in choices if fits_commit(objects, commit, choice, blob)), choices[-1])
+
+
+def _fits_folder(root: Path, path: str, content: bytes) -> bool:
+    target = root
+    for part in path.split("/"):
+        if not target.exists():
+            return True
+        if not target.is_dir() or _has_twin(os.listdir(target), part):
+            return False
+        target /= part
+    return not target.exists() or (target.is_file() and target.read_bytes() == content)
+
+
+def _fits_pending(pending: Mapping[str, bytes], path: str, content: bytes) -> bool:
+    folded = paths.fold(path) + "/"
+    others = (paths.fold(other) + "/" for other in pending if other != path)
+    overlaps = any(other.startswith(folded) or folded.startswith(other) for other in others)
+    return pending.get(path, content) == content and not overlaps
+
+
+def _has_twin(names: Iterable[str], name: str) -> bool:
+    folded = paths.fold(name)
+    return any(other != name and paths.fold(other) == folded for other in names)
+
+
+def _accepted_name(root: Path, given: str) -> tuple[str, tuple[str, ...]]:
+    if len(given) > 1000:
+        raise LimitExceeded("The file's path has over 1,000 characters.", "Shorten it.")
+    name, rules = scrub(given.removeprefix("./"))
+    paths.under(root, name)
+    if paths.fold(name) == FILE or paths.fold(name.rpartition("/")[2]) in _RESERVED:
+        raise NameTaken(f"The name {name} is reserved.", "Use another name.")
+    if retros.is_retro(name) and (name.count("/") > 1 or not name.endswith(".md")):
+        raise InvalidInput(
+            f"{name} is in the folder of retros, which is flat and Markdown only.", "Use another folder."
+        )
+    return name, rules
+
+
+def _accepted_content(name: str, data: str | bytes) -> bytes:
+    if not isinstance(data, str | bytes | bytearray):
+        raise InvalidInput(f"The content of {name} is {type(data).__name__}.", "Give text or bytes.")
+    try:
+        content = data.encode() if isinstance(data, str) else bytes(data)
+    except UnicodeEncodeError:
+        raise InvalidInput(f"The text of {name} is not valid Unicode.", "Give it as UTF-8 text.") from None
+    if len(content) > MAX_FILE_BYTES:
+        raise LimitExceeded(
+            f"{name} has {len(content):,} bytes; the limit is {MAX_FILE_BYTES:,}.",
+            "Store where the artifact is, not its content.",
+        )
+    return content

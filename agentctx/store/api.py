@@ -1,0 +1,101 @@
+"""The Store. Each feature is imported when it is first used, so that a read starts quickly."""
+
+from __future__ import annotations
+
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING, Self
+
+from agentctx._core import log
+from agentctx._core.deadline import DEFAULT_TIMEOUT, Deadline
+from agentctx._core.gitdir import GitDirs
+from agentctx.errors import Error
+from agentctx.ledger.api import Ledger
+from agentctx.ledger.catalog import Catalog
+from agentctx.ledger.places import Places
+
+if TYPE_CHECKING:
+    from agentctx._core.added import AddedFile
+    from agentctx.retros import Retros
+    from agentctx.store.check import Finding
+    from agentctx.store.run import Run
+
+
+class Store:
+    """One user's ledger and retros, in a git clone. Get one from `open_store`.
+
+    It is safe across threads and after `fork`.
+    """
+
+    def __init__(self, path: Path, dirs: GitDirs, project_name: str | None) -> None:
+        self._path = path
+        self._places = Places(dirs)
+        self._catalog = Catalog(self._places)
+        self._ledger = Ledger(self._places, self._catalog, project_name or "general", self._commit_or_warn)
+
+    @property
+    def path(self) -> Path:
+        """The clone's folder."""
+        return self._path
+
+    @property
+    def ledger(self) -> Ledger:
+        return self._ledger
+
+    @property
+    def retros(self) -> Retros:
+        from agentctx.retros import Retros
+
+        def add_and_commit(path: str, text: str, deadline: Deadline) -> AddedFile:
+            added = self._add_file(path, text, "", deadline)
+            self._commit_or_warn(deadline)
+            return added
+
+        return Retros(self._path, add_and_commit)
+
+    def run(self, name: str, *, timeout: float = DEFAULT_TIMEOUT) -> Run:
+        """A group of writes for a `with` block, which ends in at most one commit. Runs may overlap.
+
+        `timeout` is for that commit. If it cannot be made, a warning is logged and the next has the writes.
+        """
+        from agentctx.store.run import Run
+
+        return Run(
+            name, self._path, self._ledger, self._add_file, lambda: self._commit_or_warn(Deadline(timeout))
+        )
+
+    def check(self, *, repair: bool = False, timeout: float = DEFAULT_TIMEOUT) -> list[Finding]:
+        """What is wrong, each with its repair. `repair=True` makes those that need no decision."""
+        from agentctx.store.check import check
+
+        return check(self._places, self._catalog, Deadline(timeout), repair=repair)
+
+    def close(self) -> None:
+        """Frees the index's connection. No write depends on it."""
+        self._catalog.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def __repr__(self) -> str:
+        return f"<Store at {self._path}>"
+
+    def _add_file(
+        self, path: str | os.PathLike[str], data: str | bytes, run: str, deadline: Deadline
+    ) -> AddedFile:
+        from agentctx.store.additions import add_file
+
+        added = add_file(self._places, self._ledger._inbox, path, data, run, deadline)
+        return type(added)(self._path / added.path.relative_to(self._places.root), added.redactions)
+
+    def _commit_or_warn(self, deadline: Deadline) -> None:
+        from agentctx.store import commit
+
+        try:
+            with commit.writing(self._places, deadline) as repository:
+                commit.commit_pending(self._places, self._catalog, repository, deadline)
+        except Error as error:
+            log.warn(f"The write is safe and stays pending until the next commit. {error}")

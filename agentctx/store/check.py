@@ -1,0 +1,95 @@
+"""`store.check`: what is wrong with a store, and how to repair each thing."""
+
+from collections.abc import Iterator
+
+import attrs
+
+from agentctx._core.deadline import Deadline
+from agentctx._core.secrets import scrub, scrub_json
+from agentctx._git.repository import Repository
+from agentctx._git.worktree import WorkTree
+from agentctx.errors import Error, GitBusy
+from agentctx.ledger import review
+from agentctx.ledger.baseline import Baseline
+from agentctx.ledger.catalog import Catalog
+from agentctx.ledger.fields import FILE, KINDS, MAX_LEDGER_BYTES, fields_of
+from agentctx.ledger.intake import ID
+from agentctx.ledger.places import Places
+from agentctx.ledger.revision import Reviser
+from agentctx.store import additions, commit
+
+_REPAIR = "Run `agentctx check --repair`."
+_SHOWN_IDS = 5
+
+
+@attrs.frozen
+class Finding:
+    """Something wrong. `code` is a stable word, `repair` says what to do, `repaired` that it is done."""
+
+    code: str
+    message: str
+    repair: str
+    repaired: bool = False
+
+
+def check(places: Places, catalog: Catalog, deadline: Deadline, *, repair: bool) -> list[Finding]:
+    with commit.writing(places, deadline) as repository:
+        findings = list(_findings(places, catalog, repository))
+        if not (repair and findings):
+            return findings
+        is_damaged = any(finding.code == "ledger-damaged" for finding in findings)
+        try:
+            commit.commit_pending(places, catalog, repository, deadline, repair=is_damaged)
+        except Error as error:
+            failure = Finding(error.code, error.message, error.remedy)
+            return findings if failure in findings else [*findings, failure]
+        left = list(_findings(places, catalog, repository))
+    open_codes = {finding.code for finding in left}
+    return [attrs.evolve(found, repaired=True) for found in findings if found.code not in open_codes] + left
+
+
+def _findings(places: Places, catalog: Catalog, repository: Repository) -> Iterator[Finding]:
+    head = repository.ref("HEAD")
+    baseline = Baseline(repository, head)
+    try:
+        WorkTree(repository).ensure_free()
+    except GitBusy as busy:
+        yield Finding(busy.code, busy.message, busy.remedy)
+    if not places.ledger.exists():
+        yield Finding("ledger-missing", f"{places.ledger} is missing.", _REPAIR)
+    elif damage := Reviser(places, catalog, repository, head).damage():
+        yield Finding("ledger-damaged", scrub(damage.message)[0], damage.remedy)
+    if dropped := len(baseline.lost()) + len(additions.dropped_files(repository, head)):
+        yield Finding("dropped", f"Plain git dropped {dropped} committed note(s) or file(s).", _REPAIR)
+    pending = places.pending.read()
+    if pending.records:
+        message = f"{len(pending.records)} write(s) are safe but not committed; a run may still be going."
+        yield Finding("pending", message, _REPAIR)
+    if pending.damaged:
+        yield Finding(
+            "pending-damaged", f"{places.pending.path} has {pending.damaged} corrupt record(s).", _REPAIR
+        )
+    yield from _in_committed_notes(baseline)
+
+
+def _in_committed_notes(baseline: Baseline) -> Iterator[Finding]:
+    def listed(ids: list[str]) -> str:
+        more = f" and {len(ids) - _SHOWN_IDS} more" if len(ids) > _SHOWN_IDS else ""
+        return scrub(", ".join(name[:40] for name in ids[:_SHOWN_IDS]))[0] + more
+
+    by_hand = f"Correct them in {FILE} and commit that with git."
+    notes = [fields_of(note) for note in baseline.notes]
+    if odd := [
+        note.id for note in notes if not (ID.fullmatch(note.id) and note.kind in KINDS and note.title)
+    ]:
+        yield Finding("odd-note", f"Notes with an invalid id, kind or title: {listed(odd)}.", by_hand)
+    if repeated := list(review.repeated_ids(baseline.notes)):
+        yield Finding("repeated-id", f"Ids that are used twice: {listed(repeated)}.", by_hand)
+    if leaking := [fields_of(note).id for note in baseline.notes if scrub_json(note)[1]]:
+        message = f"Committed notes that hold a secret: {listed(leaking)}."
+        yield Finding("secret", message, f"Revoke the secrets. {by_hand}")
+    if len(baseline.document.data) > 0.9 * MAX_LEDGER_BYTES:
+        message = f"{FILE} has {len(baseline.document.data):,} of at most {MAX_LEDGER_BYTES:,} bytes."
+        yield Finding(
+            "ledger-large", message, "Give a busy project its own store: `git config agentctx.store PATH`."
+        )
