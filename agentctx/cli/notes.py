@@ -5,8 +5,7 @@ from argparse import Namespace
 from agentctx.cli import output
 from agentctx.cli.parsing import Parser, count, store_of
 from agentctx.errors import NotFound
-from agentctx.ledger.fields import KINDS
-from agentctx.ledger.note import Note
+from agentctx.ledger.fields import KINDS, Json, tidied
 
 _PREVIEW = 160
 
@@ -57,7 +56,7 @@ def _note(arguments: Namespace) -> None:
     if arguments.json:
         output.emit(note.to_json())
     else:
-        output.say(_heading(note))
+        output.say(_heading(note.to_json()))
 
 
 def _notes(arguments: Namespace) -> None:
@@ -67,7 +66,7 @@ def _notes(arguments: Namespace) -> None:
     if arguments.json:
         output.emit([note.to_json() for note in notes])
     elif notes:
-        output.say("\n".join(map(_heading, notes)))
+        output.say("\n".join(_heading(note.to_json()) for note in notes))
     else:
         output.tell("No notes.")
 
@@ -82,22 +81,23 @@ def _show(arguments: Namespace) -> None:
         return
     details = {"Why": note.why, "Supersedes": note.supersedes, "Author": note.author, "Date": note.date}
     facts = "\n".join(f"{label}: {value}" for label, value in (details | dict(note.extra)).items() if value)
-    output.say("\n\n".join(filter(None, (_heading(note), note.body, facts))))
+    output.say("\n\n".join(filter(None, (_heading(note.to_json()), note.body, facts))))
 
 
 def _search(arguments: Namespace) -> None:
     given = {name: getattr(arguments, name) for name in ("kind", "scope", "limit", "superseded")}
     with store_of(arguments) as store:
-        hits = store.ledger.search(" ".join(arguments.query), **given)
+        found = store.ledger._search(" ".join(arguments.query), **given)
+    hits = [tidied(note) | {"score": score} for note, score in found]
     if arguments.json:
-        output.emit([hit.note.to_json() | {"score": hit.score} for hit in hits])
+        output.emit(hits)
         return
     for hit in hits:
-        preview = output.one_line(hit.note.body, _PREVIEW)
-        output.say(_heading(hit.note) + (f"\n    {preview}" if preview else ""))
+        preview = output.one_line(hit["body"], _PREVIEW)
+        output.say(_heading(hit) + (f"\n    {preview}" if preview else ""))
     if not hits:
         output.tell("No note matches.")
 
 
-def _heading(note: Note) -> str:
-    return "  ".join(output.one_line(part) for part in (note.id, note.kind, f"[{note.scope}]", note.title))
+def _heading(note: Json) -> str:
+    return "  ".join(map(output.one_line, (note["id"], note["kind"], f"[{note['scope']}]", note["title"])))

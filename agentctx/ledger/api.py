@@ -10,11 +10,11 @@ from agentctx._core.deadline import DEFAULT_TIMEOUT, Deadline
 from agentctx.errors import InvalidInput
 from agentctx.ledger.catalog import Catalog
 from agentctx.ledger.fields import Json
-from agentctx.ledger.note import Hit, Note, note_of
 from agentctx.ledger.places import Places
 
 if TYPE_CHECKING:
     from agentctx.ledger.inbox import Inbox
+    from agentctx.ledger.note import Hit, Note
 
 _MAX_LIMIT = 1 << 31
 
@@ -66,6 +66,8 @@ class Ledger:
 
     def get(self, note_id: str, *, timeout: float = DEFAULT_TIMEOUT) -> Note | None:
         """The note with that id, superseded or not, or None."""
+        from agentctx.ledger.note import note_of
+
         stored = self._catalog.ask(
             lambda view: view.with_id(note_id) or view.with_id(note_id.strip().lower()), Deadline(timeout)
         )
@@ -80,6 +82,8 @@ class Ledger:
         timeout: float = DEFAULT_TIMEOUT,
     ) -> list[Note]:
         """The newest notes first, superseded ones included. `limit=None` gives all."""
+        from agentctx.ledger.note import note_of
+
         most = None if limit is None else _checked(limit)
         found = self._catalog.ask(lambda view: view.latest(kind, scope, most), Deadline(timeout))
         return [note_of(stored) for stored in found]
@@ -95,12 +99,9 @@ class Ledger:
         timeout: float = DEFAULT_TIMEOUT,
     ) -> list[Hit]:
         """The notes that fit any text best, best first. Superseded notes are left out unless asked for."""
-        if not isinstance(query, str):
-            raise InvalidInput(f"The query is {type(query).__name__}, not text.", "Give it as a string.")
-        most = _checked(limit)
-        found = self._catalog.ask(
-            lambda view: view.search(query, kind, scope, most, superseded), Deadline(timeout), words=True
-        )
+        from agentctx.ledger.note import Hit, note_of
+
+        found = self._search(query, kind, scope, limit, superseded, timeout)
         return [Hit(note_of(stored), score) for stored, score in found]
 
     def __len__(self) -> int:
@@ -110,6 +111,23 @@ class Ledger:
         """Oldest first, as the ledger was when iteration began."""
         return reversed(self.latest(limit=None))
 
+    def _search(
+        self,
+        query: str,
+        kind: str | None,
+        scope: str | None,
+        limit: int,
+        superseded: bool,
+        timeout: float = DEFAULT_TIMEOUT,
+    ) -> list[tuple[Json, float]]:
+        """Plain objects, for the command: importing attrs would be a third of its time."""
+        if not isinstance(query, str):
+            raise InvalidInput(f"The query is {type(query).__name__}, not text.", "Give it as a string.")
+        most = _checked(limit)
+        return self._catalog.ask(
+            lambda view: view.search(query, kind, scope, most, superseded), Deadline(timeout), words=True
+        )
+
     @cached_property
     def _inbox(self) -> Inbox:
         from agentctx.ledger.inbox import Inbox
@@ -118,6 +136,7 @@ class Ledger:
 
     def _add_one(self, record: Json, run: str, deadline: Deadline) -> Note:
         from agentctx.ledger.intake import accept
+        from agentctx.ledger.note import note_of
 
         note, redactions = accept(record, self._scope)
         (placed,) = self._inbox.add_notes([note], run, deadline, needs=note.get("supersedes", ""))
@@ -128,6 +147,7 @@ class Ledger:
     ) -> list[tuple[Note, bool]]:
         """Each record comes with the words that name it in an error; each note, with whether it is new."""
         from agentctx.ledger.intake import accept
+        from agentctx.ledger.note import Note, note_of
 
         accepted = []
         for label, record in records:

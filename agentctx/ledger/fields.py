@@ -47,6 +47,14 @@ def extras_of(note: Json) -> Json:
     return {key: value for key, value in note.items() if key.lower() not in NAMES}
 
 
+def tidied(note: Json) -> Json:
+    """`note` with every field, in the usual order and spelling."""
+    fields = fields_of(note)._asdict()
+    if not fields["supersedes"]:
+        del fields["supersedes"]
+    return fields | extras_of(note)
+
+
 def edited(note: Json, **changes: str) -> Json:
     """`note` with some fields changed, under the keys that it has for them."""
     keys = {key.lower(): key for key in note}

@@ -1,0 +1,44 @@
+import random
+
+from dulwich.pack import apply_delta
+from hypothesis import given
+from hypothesis import strategies as st
+
+from agentctx._git import delta, pack
+from support.ledgers import note
+from support.plain_git import assert_sound, committed_notes, git
+
+
+@given(st.binary(max_size=400), st.binary(max_size=400), st.binary(min_size=1, max_size=400))
+def test_a_prefix_delta_rebuilds_its_target(common, old, new):
+    base, target = common + old, common + new
+    shared = delta.shared_prefix(base, target)
+    assert shared >= len(common)
+    assert b"".join(apply_delta(base, delta.prefix_delta(len(base), shared, target))) == target
+
+
+def test_commits_cost_the_disk_what_they_add_and_every_version_reads_back(store):
+    noise = random.Random(0)
+    store.ledger.extend(note(f"n{number}", "t", body=noise.randbytes(500).hex()) for number in range(300))
+    folder = store.path / ".git/objects"
+    before = sum(path.stat().st_size for path in folder.rglob("*") if path.is_file())
+    for number in range(40):
+        store.ledger.append("lesson", f"note {number}")
+    assert sum(path.stat().st_size for path in folder.rglob("*") if path.is_file()) < 1.3 * before
+    assert [len(committed_notes(store.path, f"HEAD~{back}")) for back in (0, 7, 23, 40)] == [
+        340,
+        333,
+        317,
+        300,
+    ]
+    assert "chain length = 7" not in git(store.path, "verify-pack", "-v", next(folder.rglob("*.idx")))
+    assert_sound(store.path)
+
+
+def test_full_packs_and_gits_own_maintenance_leave_a_sound_repository(store, monkeypatch):
+    monkeypatch.setattr(pack, "_MAX_OBJECTS", 12)
+    for number, chore in enumerate(["multi-pack-index write", "status", "repack -adb", "status", "gc"] * 3):
+        store.ledger.append("lesson", f"note {number}", body="x" * 3000)
+        assert_sound(store.path)
+        git(store.path, *chore.split())
+    assert len(committed_notes(store.path)) == 15
