@@ -88,7 +88,7 @@ def _search(arguments: Namespace) -> None:
     given = {name: getattr(arguments, name) for name in ("kind", "scope", "limit", "superseded")}
     with store_of(arguments) as store:
         found = store.ledger._search(" ".join(arguments.query), **given)
-    hits = [tidied(note) | {"score": score} for note, score in found]
+    hits: list[Json] = [tidied(note) | {"score": score} for note, score in found]
     if arguments.json:
         output.emit(hits)
         return
