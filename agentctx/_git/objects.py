@@ -3,12 +3,11 @@
 import hashlib
 import stat
 import time
-import zlib
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
-from dulwich.errors import ApplyDeltaError, ChecksumMismatch, FileFormatException
+from dulwich.errors import FileFormatException
 from dulwich.object_store import DiskObjectStore
 from dulwich.objects import Commit, ObjectID, ShaFile, Tree
 from dulwich.pack import PackFileDisappeared
@@ -186,8 +185,10 @@ class Objects:
                 # Another writer, or `git gc`, may be replacing the pack that holds it.
                 self.disk.close()
                 time.sleep(pause)
-            except (ApplyDeltaError, AssertionError, ChecksumMismatch, FileFormatException, zlib.error):
-                break
+            except OSError:
+                raise
+            except Exception as error:  # dulwich has no one type for a corrupt pack.
+                raise self._damaged(name) from error
         raise self._damaged(name)
 
     def _damaged(self, name: str) -> Damaged:

@@ -8,6 +8,7 @@ n is based on version n with its lowest set bit cleared, which keeps chains loga
 import hashlib
 import io
 import json
+import struct
 import zlib
 from collections.abc import Callable
 from pathlib import Path
@@ -143,7 +144,7 @@ class RollingPack:
         try:
             data = self._file(self._previous, "pack").read_bytes()
             index = load_pack_index(self._file(self._previous, "idx"), SHA1)
-        except FileNotFoundError:
+        except (FileNotFoundError, AssertionError, ValueError, struct.error):
             return False
         try:
             growth = len(data) - self._previous.root_size

@@ -8,13 +8,14 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Self
 
-from dulwich.refs import DiskRefsContainer, Ref
+from dulwich.errors import FileFormatException
+from dulwich.refs import DiskRefsContainer, Ref, SymrefLoop
 
 from agentctx._core import files, gitconfig
 from agentctx._core.gitdir import GitDirs
 from agentctx._git import gitlock
 from agentctx._git.objects import Objects
-from agentctx.errors import GitBusy, Unsupported
+from agentctx.errors import Damaged, GitBusy, Unsupported
 
 COMMITTER = "agentctx <agentctx@localhost>"
 
@@ -71,6 +72,11 @@ class Repository:
             return self._refs[Ref(name.encode())].decode()
         except KeyError:
             return None
+        except (FileFormatException, SymrefLoop, StopIteration, ValueError) as error:
+            raise Damaged(
+                f"The refs of {self.dirs.common_dir} are corrupt.",
+                "Run `git fsck` there, which names the file.",
+            ) from error
 
     def set_ref(self, name: str, commit: str) -> None:
         """For refs of our own, which nobody else moves."""

@@ -39,10 +39,12 @@ def main(argv: Sequence[str] | None = None) -> int:
         sys.stdout.flush()
     except Error as error:
         return output.failure(error, as_json=arguments.json)
-    except BrokenPipeError:
-        # The reader has what it wanted. Python would complain again when it flushes at exit.
+    except OSError as error:
+        # The library raises only its own errors, so this is our output. Python would flush it again at exit.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return 0
+        if isinstance(error, BrokenPipeError):  # The reader has what it wanted.
+            return 0
+        return output.failure(Error(f"Could not finish: {error}."), as_json=False)
     except KeyboardInterrupt:
         return _INTERRUPTED
     finally:

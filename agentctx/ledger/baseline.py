@@ -4,13 +4,14 @@ from collections.abc import Iterable
 from contextlib import suppress
 from functools import cached_property
 
+from agentctx._core.secrets import scrub_json
 from agentctx._git import history
 from agentctx._git.repository import Repository
 from agentctx.errors import Damaged
 from agentctx.ledger import document, splice
 from agentctx.ledger.document import Document
 from agentctx.ledger.fields import FILE, Fields, Json, fields_of
-from agentctx.ledger.identity import Shelf, identified, is_edit, new_among
+from agentctx.ledger.identity import Shelf, identified, is_surely_edit, new_among
 from agentctx.ledger.places import KEPT_REF
 
 
@@ -55,8 +56,10 @@ class Baseline:
         for note in map(identified, ledger_at(self._repository, self._kept).notes):
             was = fields_of(note)
             holder = now.get(was.id)
-            if holder is None or not (holder == was or (is_edit(was, holder) and was.id in self._shared_ids)):
-                dropped.append(note)
+            if holder is None or not (
+                holder == was or (is_surely_edit(was, holder) and was.id in self._shared_ids)
+            ):
+                dropped.append(scrub_json(note)[0])
         return dropped
 
     def lost(self) -> list[Json]:

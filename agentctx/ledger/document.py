@@ -57,7 +57,12 @@ def _refuse_constant(constant: str) -> NoReturn:
     raise ValueError(constant)
 
 
-_decoder = json.JSONDecoder(parse_constant=_refuse_constant)
+def finite(literal: str) -> float | str:
+    """A number too large for a float stays text: as infinity it could not be written again."""
+    return literal if abs(number := float(literal)) == float("inf") else number
+
+
+_decoder = json.JSONDecoder(parse_constant=_refuse_constant, parse_float=finite)
 
 
 class Scanner:

@@ -6,7 +6,9 @@ import json
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple, Protocol
 
-from agentctx.ledger.fields import Fields, Json, edited, fields_of
+from agentctx.ledger.fields import MAX_TITLE_CHARACTERS, Fields, Json, edited, fields_of
+
+_SIMILAR = 0.75
 
 
 def content_key(fields: Fields) -> bytes:
@@ -26,8 +28,18 @@ def identified(note: Json) -> Json:
     return note if fields.id else edited(note, id=next(content_ids(content_key(fields))))
 
 
-def is_edit(before: Fields, after: Fields) -> bool:
-    """Whether two versions under one id are one note edited, rather than two notes that met."""
+def is_surely_edit(before: Fields, after: Fields) -> bool:
+    """Whether two versions under one id are one note edited, where a wrong yes would lose a note."""
+    from difflib import SequenceMatcher
+
+    if before.title == after.title or (before.body and before.body == after.body):
+        return True
+    titles = SequenceMatcher(None, before.title[:MAX_TITLE_CHARACTERS], after.title[:MAX_TITLE_CHARACTERS])
+    return before._replace(title="") == after._replace(title="") and titles.ratio() >= _SIMILAR
+
+
+def may_be_edit(before: Fields, after: Fields) -> bool:
+    """The same question, where a yes is reported and both versions stay on record."""
     texts = zip((before.title, before.body, before.why), (after.title, after.body, after.why), strict=True)
     differences = sum(old != new for old, new in zip(before, after, strict=True))
     return differences <= 1 or any(old and old == new for old, new in texts)

@@ -9,6 +9,7 @@ from collections.abc import Iterable
 from typing import BinaryIO
 
 from agentctx._core import files, text
+from agentctx._core.secrets import scrub_json
 from agentctx.errors import Damaged, Error
 from agentctx.ledger import document, tables
 from agentctx.ledger.fields import Json, edited, fields_of
@@ -31,6 +32,7 @@ class Mirror:
         self._state = view.state()
         self._position = view.count()
         self._removed: set[int] = set()
+        self._unreviewed: int | None = None  # From here on, notes were added by other hands.
 
     def update(self, *, pending: bool) -> None:
         # The log is read before the file: a commit moves notes the other way, so none is missed.
@@ -62,6 +64,7 @@ class Mirror:
     def _read_committed(self) -> None:
         witness, sources = self._places.witness(), self._places.sources()
         is_settled = self._is_settled(witness)
+        self._unreviewed = witness.notes if witness.commit else None
         self._read_file()
         if self._state.problem or not self._holds(witness):
             self._recall()
@@ -115,7 +118,8 @@ class Mirror:
         count, after, chain = unchanged.fetchone() or (0, 0, 0)
         self._truncate(count)
         for start, end, note in document.Scanner(file, str(self._places.ledger)).spans(after=after):
-            chain = self._add(note, start, end, chain)
+            is_reviewed = self._unreviewed is None or self._position < self._unreviewed
+            chain = self._add(note if is_reviewed else scrub_json(note)[0], start, end, chain)
         self._db.execute("UPDATE state SET blocks = ?", (blocks,))
         return size
 

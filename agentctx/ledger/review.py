@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import NoReturn
 
-from agentctx._core.secrets import scrub_json
+from agentctx._core.secrets import scrub_file, scrub_json
 from agentctx.errors import Damaged
 from agentctx.ledger import document, splice
 from agentctx.ledger.document import Document, Span
@@ -26,7 +26,7 @@ def _without_id(note: Json) -> Fields:
 
 
 def additions(committed: Sequence[Json], found: Document, name: str) -> list[Span]:
-    """The notes that `found` adds. Raises Damaged if it loses or changes one, or uses an id again."""
+    """The notes with new text. Raises Damaged if `found` loses or changes one, or uses an id again."""
 
     def refuse(what: str, offset: int) -> NoReturn:
         line = found.data.count(b"\n", 0, offset) + 1
@@ -42,6 +42,8 @@ def additions(committed: Sequence[Json], found: Document, name: str) -> list[Spa
         match = next((version for version in versions if is_intact(version, span.note)), None)
         if match is not None:
             versions.remove(match)
+            if extras_of(match) != extras_of(span.note):
+                added.append(span)
         elif versions:
             refuse(f"changes the committed note {note_id}", span.start)
         elif note_id in seen:
@@ -57,7 +59,7 @@ def additions(committed: Sequence[Json], found: Document, name: str) -> list[Spa
 
 
 def scrubbed(found: Document, spans: Sequence[Span]) -> tuple[Document, list[str]]:
-    """`found` without the secrets in the notes at `spans`, and the rules that matched."""
+    """`found` without the secrets around its notes and in those at `spans`, and the rules that matched."""
     parts, copied = [], 0
     rules: list[str] = []
     for start, end, note in spans:
@@ -67,7 +69,15 @@ def scrubbed(found: Document, spans: Sequence[Span]) -> tuple[Document, list[str
             parts += [found.data[copied:start], splice.render(clean, style).encode()]
             rules += matched
             copied = end
-    return (document.parse(b"".join([*parts, found.data[copied:]])) if rules else found), rules
+    if rules:
+        found = document.parse(b"".join([*parts, found.data[copied:]]))
+    start, end = found.spans[0].start if found.spans else found.last[0], found.last[1]
+    frame, matched = scrub_file(found.data[:start].rstrip() + found.data[end:])
+    if matched:
+        opening = document.parse(frame).last[0]
+        notes = found.data[len(found.data[:start].rstrip()) : end]
+        found = document.parse(frame[:opening] + notes + frame[opening:])
+    return found, [*rules, *matched]
 
 
 def repeated_ids(notes: Sequence[Json]) -> Iterator[str]:

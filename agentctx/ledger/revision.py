@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from agentctx._core import files, log, paths
 from agentctx._core.deadline import Deadline
-from agentctx._core.secrets import scrub_json
+from agentctx._core.secrets import scrub_file, scrub_json
 from agentctx._git.repository import Repository
 from agentctx.errors import Damaged
 from agentctx.ledger import document, review, salvage, splice
@@ -46,10 +46,11 @@ class Reviser:
         """The committed ledger and every new note, after putting a copy of the damaged file aside."""
         damaged = self._data or b""
         copy = self._places.own / "damaged" / f"ledger-{os.urandom(4).hex()}.json"
-        files.replace(copy, damaged, scratch=self._places.own, mode=0o600)
+        files.replace(copy, scrub_file(damaged)[0], scratch=self._places.own, mode=0o600)
         log.warn(f"The damaged {FILE} is kept as {copy}.")
         salvaged = [scrub_json(note)[0] for note in salvage.new_notes(damaged, self._baseline.notes)]
-        return self._completed(self._baseline.document, salvaged, pending)
+        base = (not self._baseline.notes and salvage.emptied(damaged)) or self._baseline.document
+        return self._completed(base, salvaged, pending)
 
     def _untouched(self, pending: Sequence[Json], deadline: Deadline) -> Revision | None:
         """The usual case, which needs no parsing: nobody has touched anything since our last commit."""
@@ -75,7 +76,7 @@ class Reviser:
         found = document.parse(self._data, name)
         found, rules = review.scrubbed(found, review.additions(self._baseline.notes, found, name))
         if rules:
-            log.warn(f"Secrets were removed from notes added to {name} by hand: {', '.join(rules)}.")
+            log.warn(f"Secrets were removed from what was added to {name} by hand: {', '.join(rules)}.")
         return self._completed(found, [], pending)
 
     def _completed(self, base: document.Document, salvaged: list[Json], pending: Sequence[Json]) -> Revision:

@@ -6,14 +6,17 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
 from agentctx._core import text
+from agentctx._core.secrets import scrub_file
+from agentctx.errors import Damaged
+from agentctx.ledger import document
 from agentctx.ledger.fields import MAX_NOTE_BYTES, Json, fields_of, is_too_deep
-from agentctx.ledger.identity import Shelf, identified, is_edit
+from agentctx.ledger.identity import Shelf, identified, may_be_edit
 from agentctx.ledger.review import is_intact
 
 _OBJECT = re.compile(r'\{\s*"')
 _MARKER = re.compile(r"^(<{7}|\|{7}|={7}|>{7}).*\n?", re.MULTILINE)
 _TRAILING_COMMA = re.compile(r'("(?:[^"\\]|\\.)*+"?)|,(?=\s*+[}\]])')
-_decoder = json.JSONDecoder(strict=False)
+_decoder = json.JSONDecoder(strict=False, parse_constant=str, parse_float=document.finite)
 
 
 def new_notes(damaged: bytes, committed: Sequence[Json]) -> list[Json]:
@@ -29,9 +32,19 @@ def new_notes(damaged: bytes, committed: Sequence[Json]) -> list[Json]:
             return True
         if id(original) in intact:  # Then this is the original, or a second note under its id.
             return fields_of(original).content != fields_of(note).content
-        return not is_edit(fields_of(original), fields_of(note))
+        return not may_be_edit(fields_of(original), fields_of(note))
 
     return [note for original, note in pairs if is_new(original, note)]
+
+
+def emptied(damaged: bytes) -> document.Document | None:
+    """A ledger with no notes and the keys that stand before them in `damaged`, if those are sound."""
+    source = _lenient_text(damaged)
+    if opening := re.search(r'(\r?\n)?[ \t]*+"notes"\s*+:\s*+\[', source[:MAX_NOTE_BYTES]):
+        newline = opening[1] or ""
+        with suppress(Damaged):
+            return document.parse(scrub_file(f"{source[: opening.end()]}]{newline}}}{newline}".encode())[0])
+    return None
 
 
 def _lenient_text(data: bytes) -> str:

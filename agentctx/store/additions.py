@@ -20,8 +20,6 @@ from agentctx.ledger.places import KEPT_REF, Places
 
 MAX_FILE_BYTES = 10_000_000
 
-_RESERVED = (".gitattributes", ".gitmodules")  # Git obeys these, and stored text must stay data.
-
 
 def add_file(
     places: Places,
@@ -69,7 +67,20 @@ def dropped_files(repository: Repository, head: str | None) -> dict[str, bytes]:
     return {
         path: objects.blob(was.id)
         for path, was, now in objects.changes(kept, head)
-        if was and was.is_file and not now and path != FILE and (path in ours or retros.is_retro(path))
+        if was and was.is_file and path != FILE and (path in ours or (not now and retros.is_retro(path)))
+    }
+
+
+def missing_retros(places: Places, repository: Repository, head: str | None) -> dict[str, str]:
+    """The blob of each committed retro that is not in the work tree."""
+    return {
+        path: entry.id
+        for path, _, entry in repository.objects.changes(None, head)
+        if entry
+        and entry.is_file
+        and retros.is_retro(path)
+        and paths.is_safe(path)
+        and not os.path.lexists(places.root / path)
     }
 
 
@@ -125,7 +136,7 @@ def _accepted_name(root: Path, given: str) -> tuple[str, tuple[str, ...]]:
         raise LimitExceeded("The file's path has over 1,000 characters.", "Shorten it.")
     name, rules = scrub(given.removeprefix("./"))
     paths.under(root, name)
-    if paths.fold(name) == FILE or paths.fold(name.rpartition("/")[2]) in _RESERVED:
+    if paths.fold(name) == FILE or paths.is_obeyed_by_git(name):
         raise NameTaken(f"The name {name} is reserved.", "Use another name.")
     if retros.is_retro(name) and (name.count("/") > 1 or not name.endswith(".md")):
         raise InvalidInput(

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import attrs
 
+from agentctx._core import files, paths
 from agentctx._core.deadline import Deadline
 from agentctx._core.secrets import scrub, scrub_json
 from agentctx._git.repository import Repository
@@ -39,7 +40,11 @@ def check(places: Places, catalog: Catalog, deadline: Deadline, *, repair: bool)
             return findings
         is_damaged = any(finding.code == "ledger-damaged" for finding in findings)
         try:
-            commit.commit_pending(places, catalog, repository, deadline, repair=is_damaged)
+            head = commit.commit_pending(places, catalog, repository, deadline, repair=is_damaged)
+            for path, blob in additions.missing_retros(places, repository, head).items():
+                files.replace(
+                    paths.under(places.root, path), repository.objects.blob(blob), scratch=places.own
+                )
         except Error as error:
             failure = Finding(error.code, error.message, error.remedy)
             return findings if failure in findings else [*findings, failure]
@@ -61,6 +66,8 @@ def _findings(places: Places, catalog: Catalog, repository: Repository) -> Itera
         yield Finding("ledger-damaged", scrub(damage.message)[0], damage.remedy)
     if dropped := len(baseline.lost()) + len(additions.dropped_files(repository, head)):
         yield Finding("dropped", f"Plain git dropped {dropped} committed note(s) or file(s).", _REPAIR)
+    if missing := additions.missing_retros(places, repository, head):
+        yield Finding("retro-missing", f"{len(missing)} committed retro(s) have been deleted.", _REPAIR)
     pending = places.pending.read()
     if pending.records:
         message = f"{len(pending.records)} write(s) are safe but not committed; a run may still be going."

@@ -215,3 +215,68 @@ def test_check_names_what_other_tools_committed(store):
         ("secret", False),
     ]
     assert TOKEN not in repr(findings)
+
+
+def test_a_stale_overwrite_that_uses_an_id_again_loses_nothing(store):
+    store.ledger.extend([note("n1", "retries double the charge", why="same")])
+    commit_ledger(store, json.dumps(ledger(note("n1", "use pnpm", why="same"))).encode())
+    store.check(repair=True)
+    assert committed_titles(store.path) == ["use pnpm", "retries double the charge"]
+
+
+def test_a_dropped_retro_returns_beside_one_that_took_its_name(store):
+    path = store.retros.add("r", "s", "7d", "ours").path
+    git(store.path, "reset", "--hard", "HEAD~1")
+    path.write_text("theirs")
+    git(store.path, "add", path)
+    git(store.path, "commit", "-m", "theirs")
+    store.check(repair=True)
+    path.unlink()
+    assert [(found.code, found.repaired) for found in store.check(repair=True)] == [("retro-missing", True)]
+    assert sorted(retro.read_text() for retro in store.retros.list()) == ["ours", "theirs"]
+
+
+def test_a_restored_note_is_valid_json_and_has_no_secret(store):
+    odd = json.dumps(ledger(note("n1", "odd", body=TOKEN, size="X"))).replace('"X"', "1e999")
+    commit_ledger(store, odd.encode())
+    store.ledger.append("lesson", "two")
+    git(store.path, "reset", "--hard", "HEAD~2")
+    store.ledger.append("lesson", "three")
+    restored = committed_notes(store.path)[0]
+    assert (restored["size"], restored["body"][:10]) == ("1e999", "[redacted:")
+
+
+def test_a_secret_typed_anywhere_in_the_file_is_not_committed(store):
+    store.ledger.extend([note("n1", "one")])
+    content = {"first": TOKEN, **ledger(note("n1", "one", evidence=TOKEN)), "last": TOKEN}
+    (store.path / "ledger.json").write_text(json.dumps(content, indent=2))
+    store.ledger.append("lesson", "two")
+    assert git(store.path, "show", "HEAD:ledger.json").count("[redacted:") == 3
+    assert committed_titles(store.path) == ["one", "two"]
+
+
+def test_neither_the_index_nor_a_damaged_copy_holds_a_typed_secret(store):
+    edit(store.path, lambda notes: notes.append(note("n1", "by hand", body=TOKEN)))
+    store.ledger.search("hand")
+    assert files_holding(store.path, TOKEN) == [store.path / "ledger.json"]
+    (store.path / "ledger.json").write_text((store.path / "ledger.json").read_text()[:-3])
+    store.check(repair=True)
+    assert not files_holding(store.path, TOKEN)
+
+
+def test_repair_keeps_the_header_where_history_has_no_sound_notes(store):
+    commit_ledger(store, b'{"version": 3, "team": "x", "notes": [{"id": "n1", "title": "a"},]}')
+    store.check(repair=True)
+    expected = {"version": 3, "team": "x", "notes": [{"id": "n1", "title": "a"}]}
+    assert json.loads((store.path / "ledger.json").read_text()) == expected
+
+
+@pytest.mark.parametrize("pattern", ["objects/pack/*.idx", "packed-refs"])
+def test_a_corrupt_repository_is_named_and_writes_stay_pending(store, pattern):
+    git(store.path, "gc")
+    broken = next((store.path / ".git").glob(pattern))
+    broken.unlink()
+    broken.write_text("junk\n")
+    assert store.ledger.get(store.ledger.append("lesson", "waits").id)
+    with pytest.raises(agentctx.Damaged, match="git fsck"):
+        store.check()

@@ -67,7 +67,19 @@ def test_add_file_stays_inside_the_store(store, tmp_path, path):
 
 
 @pytest.mark.parametrize(
-    "path", ["ledger.json", "README.md", "readme.md", "README.md/x", "retro", "a/b", "a", "A/c"]
+    "path",
+    [
+        "ledger.json",
+        "README.md",
+        "readme.md",
+        "README.md/x",
+        "retro",
+        "a/b",
+        "a",
+        "A/c",
+        ".gitmodules/x",
+        "GITMOD~1",
+    ],
 )
 def test_add_file_refuses_a_taken_name_even_if_the_work_tree_has_lost_it(store, path):
     with store.run("run") as run:
