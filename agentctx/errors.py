@@ -1,17 +1,31 @@
 """Every error that agentctx raises on purpose."""
 
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from datetime import datetime
+
 __all__ = [
     "Damaged",
     "Error",
     "GitBusy",
     "InvalidInput",
+    "LeaseHeld",
+    "LeaseLost",
     "LimitExceeded",
     "NameTaken",
+    "NoRemote",
     "NotFound",
+    "NotPrivate",
+    "NotSignedIn",
+    "Rejected",
+    "Rewritten",
     "StorageError",
     "StoreOff",
     "Timeout",
+    "Unavailable",
     "Unsupported",
+    "Untrusted",
 ]
 
 
@@ -93,3 +107,69 @@ class Unsupported(Error):
     """This version cannot do that safely here."""
 
     code = "unsupported"
+
+
+class Unavailable(Error):
+    """A remote did not give a usable answer. The fault may pass, and says nothing about what is there."""
+
+    code = "unavailable"
+
+
+class NotSignedIn(Error):
+    """A remote wants credentials, and got none that it accepts."""
+
+    code = "not-signed-in"
+
+
+class NoRemote(Error):
+    """`AGENTCTX_REQUIRE_REMOTE` is set, and there is no remote to publish to."""
+
+    code = "no-remote"
+
+
+class NotPrivate(Error):
+    """Others can read the remote, so nothing was pushed to it."""
+
+    code = "not-private"
+
+
+class Rejected(Error):
+    """The remote, or the store's validator, refused a push. The local commits are kept."""
+
+    code = "rejected"
+
+
+class Rewritten(Error):
+    """The remote has lost something that it had, perhaps on purpose. Everything local is kept."""
+
+    code = "rewritten"
+
+
+class Untrusted(Error):
+    """The store ships tools, and the user has not yet said whether they may run."""
+
+    code = "untrusted"
+
+
+class LeaseHeld(Error):
+    """Someone else has the lease. `holder` and `expires_at` are None where a store's own tool said so."""
+
+    code = "lease-held"
+
+    def __init__(
+        self,
+        message: str = "",
+        remedy: str = "",
+        *,
+        holder: str | None = None,
+        expires_at: "datetime | None" = None,
+    ) -> None:
+        super().__init__(message, remedy)
+        self.holder = holder
+        self.expires_at = expires_at
+
+
+class LeaseLost(Error):
+    """The lease has been released or taken over, so the work that it guarded must stop."""
+
+    code = "lease-lost"
