@@ -80,7 +80,7 @@ class Tools:
 
     @contextmanager
     def publishing(self, repository: Repository, candidate: str, deadline: Deadline) -> Iterator[None]:
-        """Holds the claim on the ledger during the block. Raises as `acquire` does; a failed release warns."""
+        """Holds the ledger's claim in the block. Raises as `acquire` does; a failed release warns."""
         with self._copy(repository, candidate, TASK_CLAIM) as root:
             if root is None:
                 yield
@@ -151,7 +151,9 @@ def _runnable(tools: Toolset, tool: str) -> dict[str, Entry]:
             f"{tool} is not a plain file, and agentctx follows no link.",
             f"Commit the program itself under that name, {_OR_NEVER}",
         )
-    return {**tools.entries, tool: entry._replace(mode=entry.mode | 0o100)}
+    if tool == TASK_CLAIM:  # A commit made on Windows or the web has no executable bit.
+        entry = entry._replace(mode=entry.mode | 0o100)
+    return {**tools.entries, tool: entry}
 
 
 def _write(root: Path, objects: Objects, entries: Mapping[str, Entry]) -> None:
