@@ -64,11 +64,17 @@ class Arena(ExitStack):
         self._unused += count
         return self.corpus.notes(count, start=self._unused - count)
 
+    def new_folder(self, label: str) -> Path:
+        return Path(mkdtemp(prefix=f"{label}-", dir=self._scratch))
+
+    def has_entered(self, name: str) -> bool:
+        return name in self._entrants
+
     def _able(self, ability: type) -> list[str]:
         return [name for name, entrant in self._entrants.items() if issubclass(entrant, ability)]
 
     def _fill(self, name: str, size: int) -> Contender:
-        folder = Path(mkdtemp(prefix=f"{name}-{size}-", dir=self._scratch))
+        folder = self.new_folder(f"{name}-{size}")
         store = self.enter_context(closing(self._entrants[name](folder, self.corpus.notes(size))))
         os.sync()  # Or the next contender to call fsync would wait for this one's data.
         return store

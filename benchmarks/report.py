@@ -72,6 +72,8 @@ def show(value: float, unit: str) -> str:
     match unit:
         case "ms":
             return f"{value * 1e3:,.{2 if value < 0.01 else 0}f} ms"
+        case "KB":
+            return f"{value / 1e3:,.1f} KB"
         case "MB":
             return f"{value / 1e6:,.1f} MB"
         case "share":

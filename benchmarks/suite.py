@@ -21,7 +21,7 @@ class Metric:
     """One table of the report. Values are in seconds, bytes or plain numbers, whatever they are shown in."""
 
     title: str
-    unit: Literal["ms", "MB", "share", "count"]
+    unit: Literal["ms", "KB", "MB", "share", "count"]
     remark: str = ""
 
 

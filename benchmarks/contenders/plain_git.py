@@ -25,9 +25,8 @@ class PlainGit:
         numbered = [{"id": f"n{number}", **note} for number, note in enumerate(notes, 1)]
         document = {"name": "benchmark", "version": 1, "notes": numbered}
         self._ledger.write_bytes(json.dumps(document, indent=2, ensure_ascii=False).encode())
-        self._git("init")
-        self._git("config", "user.name", "benchmark")
-        self._git("config", "user.email", "benchmark@example.invalid")
+        git(folder, "init")
+        identify(folder)
         self._commit()
 
     @staticmethod
@@ -36,7 +35,8 @@ class PlainGit:
 
     def commits(self, notes: Iterable[Note]) -> Timings:
         for note in notes:
-            self._add_to_file(note)
+            self._count += 1
+            add_to_ledger(self._ledger, self._count, note)
             yield timed(self._commit)
 
     def git_dir(self) -> Path:
@@ -45,16 +45,22 @@ class PlainGit:
     def close(self) -> None:
         pass
 
-    def _add_to_file(self, note: Note) -> None:
-        self._count += 1
-        entry = textwrap.indent(json.dumps({"id": f"n{self._count}", **note}, indent=2), "    ")
-        with self._ledger.open("r+b") as file:
-            file.seek(self._ledger.stat().st_size - len(CLOSING))
-            file.write(f",\n{entry}".encode() + CLOSING)
-
     def _commit(self) -> None:
-        self._git("add", self._ledger.name)
-        self._git("commit", "--quiet", "--message", "Append to the ledger")
+        git(self._folder, "add", self._ledger.name)
+        git(self._folder, "commit", "--quiet", "--message", "Append to the ledger")
 
-    def _git(self, *arguments: str) -> None:
-        subprocess.run(["git", *arguments], cwd=self._folder, check=True, capture_output=True)
+
+def add_to_ledger(ledger: Path, number: int, note: Note) -> None:
+    entry = textwrap.indent(json.dumps({"id": f"n{number}", **note}, indent=2), "    ")
+    with ledger.open("r+b") as file:
+        file.seek(ledger.stat().st_size - len(CLOSING))
+        file.write(f",\n{entry}".encode() + CLOSING)
+
+
+def identify(folder: Path) -> None:
+    git(folder, "config", "user.name", "benchmark")
+    git(folder, "config", "user.email", "benchmark@example.invalid")
+
+
+def git(folder: Path, *arguments: str) -> bytes:
+    return subprocess.run(["git", *arguments], cwd=folder, check=True, capture_output=True).stdout

@@ -5,6 +5,7 @@ from benchmarks.ledger.writing import APPEND, COMMIT, GROWTH_SIZE, OBJECTS, SLOW
 from benchmarks.suite import Cell, Metric, Target
 
 BUG_NOTES = 2_437
+DISK_BYTES = 32e6
 SEARCHING_PEERS = ("langgraph", "mcp-memory")
 
 
@@ -30,7 +31,7 @@ TARGETS = [
     within(0.25, "Cold search against the faster peer", COLD, 10_000, *SEARCHING_PEERS),
     Target("Memory of a cold search, 100,000 notes", ours(COLD_MEMORY, 100_000), "<", 60e6),
     Target("Memory of the first search, 100,000 notes", ours(FIRST_MEMORY, 100_000), "<", 60e6),
-    Target("Git objects during 1,000 commits", ours(OBJECTS, GROWTH_SIZE), "≤", 32e6),
+    Target("Git objects during 1,000 commits", ours(OBJECTS, GROWTH_SIZE), "≤", DISK_BYTES),
     Target("Slowest of 1,000 commits", ours(SLOWEST, GROWTH_SIZE), "≤", 1.0),
     Target("Recall at 5", ours(RECALL_AT_5, BUG_NOTES), "≥", 0.69),
     Target("Recall at 10", ours(RECALL_AT_10, BUG_NOTES), "≥", 0.78),

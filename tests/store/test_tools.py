@@ -40,11 +40,6 @@ fs.writeFileSync(process.env.HOME + "/seen.json", JSON.stringify({
 """
 
 
-@pytest.fixture(autouse=True)
-def trust_command(monkeypatch):
-    monkeypatch.setitem(app.COMMANDS, "trust", ("trust", ""))
-
-
 @pytest.fixture
 def tools(store):
     return Tools(store._places)

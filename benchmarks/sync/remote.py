@@ -1,0 +1,73 @@
+"""A filled store on a server, and clones of it."""
+
+import json
+import os
+import sys
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+from typing import Any
+
+from benchmarks.arena import Arena
+from benchmarks.contenders.plain_git import PlainGit, git, identify
+from benchmarks.corpus import Note
+from benchmarks.sync.machines import KINDS
+
+SIZE = 10_000
+
+_NAME = "store"
+_TESTS = Path(__file__).resolve().parents[2] / "tests"
+
+
+class Remote:
+    def __init__(self, arena: Arena, server: Any) -> None:
+        self.size = SIZE if SIZE in arena.sizes else max(arena.sizes)
+        self.server = server
+        self._arena = arena
+        self._bare = server.create(_NAME)
+        seed = arena.new_folder("seed")
+        PlainGit(seed, arena.corpus.notes(self.size))
+        (seed / "retro").mkdir()
+        (seed / "retro" / ".gitkeep").touch()
+        git(seed, "add", "retro")
+        git(seed, "commit", "--amend", "--no-edit")
+        git(seed, "push", str(self._bare), "HEAD:refs/heads/main")
+        git(self._bare, "repack", "-ad")
+
+    def clone(self) -> Path:
+        folder = self._arena.new_folder("clone")
+        git(folder, "clone", "--quiet", "--branch", "main", self.server.url(_NAME), ".")
+        identify(folder)
+        os.sync()  # Or the first fsync on the clock would wait for this data.
+        return folder
+
+    def machine(self, kind: str, *, clone: Path | None = None) -> Any:
+        """One that has synced before."""
+        machine = self._arena.enter_context(closing(KINDS[kind](clone or self.clone())))
+        machine.sync()
+        return machine
+
+    def confirm(self, notes: list[Note], *, clone: Path | None = None) -> None:
+        """A figure counts only if exactly these notes reached the remote, or `clone`, once each."""
+        held = json.loads(git(clone or self._bare, "show", "main:ledger.json"))["notes"]
+        arrived = Counter(note["why"] for note in held[self.size :])
+        if arrived != Counter(note["why"] for note in notes) or len({n["id"] for n in held}) != len(held):
+            raise RuntimeError(f"{len(notes)} notes were written, but they did not arrive exactly once each.")
+
+
+def remotes(arena: Arena, *kinds: str) -> Iterator[tuple[str, Remote]]:
+    """A new remote for each of `kinds` that takes part."""
+    for kind in filter(arena.has_entered, kinds):
+        with _server(arena.new_folder("server")) as server:
+            yield kind, Remote(arena, server)
+
+
+@contextmanager
+def _server(root: Path) -> Iterator[Any]:
+    if str(_TESTS) not in sys.path:
+        sys.path.append(str(_TESTS))
+    from support.git_server import GitServer
+
+    with GitServer(root) as server:
+        yield server
