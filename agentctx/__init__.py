@@ -28,6 +28,7 @@ from agentctx.errors import (
 
 if TYPE_CHECKING:
     from agentctx._core.added import AddedFile
+    from agentctx.leases import Lease, LeaseRecord, Leases
     from agentctx.ledger.api import Ledger
     from agentctx.ledger.note import Hit, Note
     from agentctx.project import Project, open_project
@@ -36,6 +37,7 @@ if TYPE_CHECKING:
     from agentctx.store.check import Finding
     from agentctx.store.opening import open_store
     from agentctx.store.run import Run
+    from agentctx.store.syncing import LastSync, SyncReport
 
 __version__ = "0.1.0"
 
@@ -47,8 +49,12 @@ __all__ = [
     "GitBusy",
     "Hit",
     "InvalidInput",
+    "LastSync",
+    "Lease",
     "LeaseHeld",
     "LeaseLost",
+    "LeaseRecord",
+    "Leases",
     "Ledger",
     "LimitExceeded",
     "NameTaken",
@@ -65,6 +71,7 @@ __all__ = [
     "StorageError",
     "Store",
     "StoreOff",
+    "SyncReport",
     "Timeout",
     "Unavailable",
     "Unsupported",
@@ -84,6 +91,8 @@ _HOMES = {
     "store.check": ("Finding",),
     "store.opening": ("open_store",),
     "store.run": ("Run",),
+    "store.syncing": ("LastSync", "SyncReport"),
+    "leases": ("Lease", "LeaseRecord", "Leases"),
 }
 
 if not TYPE_CHECKING:

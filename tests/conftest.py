@@ -5,6 +5,8 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 import agentctx
+from support.git_server import GitServer
+from support.machines import Fleet
 
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
@@ -41,3 +43,16 @@ def shared_data():
     if not folder.is_dir():
         pytest.skip("the public data sets are not beside this checkout")
     return folder
+
+
+@pytest.fixture
+def server(tmp_path):
+    """Real git over HTTP on loopback."""
+    (tmp_path / "server").mkdir()
+    with GitServer(tmp_path / "server") as running:
+        yield running
+
+
+@pytest.fixture
+def fleet(tmp_path, server):
+    return Fleet(tmp_path, server.create("store", branch="trunk"), server.url("store"))

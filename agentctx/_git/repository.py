@@ -80,8 +80,9 @@ class Repository:
 
     def set_ref(self, name: str, commit: str) -> None:
         """For refs of our own, which nobody else moves."""
-        with self.moving(name, self.ref(name), commit):
-            pass
+        if (old := self.ref(name)) != commit:
+            with self.moving(name, old, commit):
+                pass
 
     @contextmanager
     def moving(self, name: str, old: str | None, new: str) -> Iterator[None]:
@@ -95,9 +96,10 @@ class Repository:
         if name.startswith("refs/heads/"):
             self._log_move(name, old, new)
 
-    def commit(self, tree: str, parent: str | None, message: str) -> str:
+    def commit(self, tree: str, parent: str | None, message: str, *, also_after: str | None = None) -> str:
         """Adds a commit, with the user as its author where git knows one. Moves no ref."""
-        return self.objects.add_commit(tree, [parent] if parent else [], message, self._author(), COMMITTER)
+        parents = filter(None, (parent, also_after))
+        return self.objects.add_commit(tree, parents, message, self._author(), COMMITTER)
 
     def is_ours(self, commit: str) -> bool:
         return bool(self.objects.commit(commit).committer == COMMITTER.encode())

@@ -4,7 +4,7 @@ import hashlib
 import io
 import os
 from collections.abc import Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from dulwich.index import (
@@ -86,7 +86,8 @@ class WorkTree:
             for path, expected in replaceable.items():
                 if files.signature(self.root / path) != expected or self.branch() != branch:
                     raise GitBusy(f"{self.root / path} was changed while it was being written.", "Try again.")
-            written = {path: self._put(path, source) for path, source in staged.items()}
+            removals_first = sorted(staged, key=lambda path: staged[path] is not None)
+            written = {path: self._put(path, staged[path]) for path in removals_first}
             for path, entry in edits.items():
                 index.pop(os.fsencode(path), None)
                 if entry:
@@ -108,6 +109,9 @@ class WorkTree:
         target = paths.under(self.root, path)
         if source is None:
             target.unlink(missing_ok=True)
+            with suppress(OSError):  # As git does, remove the folders that this leaves empty.
+                for folder in target.parents[: path.count("/")]:
+                    folder.rmdir()
             return ""
         files.make_folder(target.parent)
         before = files.signature(source).rpartition(":")[0]
@@ -120,7 +124,10 @@ class WorkTree:
         if written:
             return index_entry_from_stat(os.stat(self.root / written), entry.id.encode(), entry.mode)
         # With no size or times on record, git compares the file's content.
-        return IndexEntry(0, 0, 0, 0, entry.mode, 0, 0, 0, ObjectID(entry.id.encode()))
+        unseen = IndexEntry(0, 0, 0, 0, entry.mode, 0, 0, 0, ObjectID(entry.id.encode()))
+        if not entry.is_file:
+            unseen.set_skip_worktree(True)
+        return unseen
 
     def _read_index(self, head: str | None) -> _Index:
         data = files.read(self._git_dir / "index")
@@ -128,7 +135,7 @@ class WorkTree:
             return {
                 os.fsencode(change.path): self._index_entry(change.new, None)
                 for change in self._repository.objects.changes(None, head)
-                if change.new
+                if change.new and paths.is_safe(change.path)
             }
         stream = io.BytesIO(data)
         try:

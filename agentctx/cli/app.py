@@ -21,13 +21,16 @@ COMMANDS = {
     "import": ("importing", "add the notes of a ledger.json, a JSON array or JSON Lines"),
     "retro": ("retros", "add or list retrospectives"),
     "check": ("upkeep", "find what is wrong with the store, and repair it"),
+    "sync": ("syncing", "exchange notes with the store's remote"),
+    "lease": ("leases", "take, give up or list leases on tasks"),
+    "trust": ("trust", "say whether the store's own tools may run"),
 }
 
 _INTERRUPTED = 130
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    """Runs one command. Exit 0 is done, 1 failed, 2 bad usage."""
+    """Runs one command. Exit 0 is done, 1 failed, 2 bad usage, 3 lease held."""
     words = list(sys.argv[1:] if argv is None else argv)
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):

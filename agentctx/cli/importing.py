@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 from agentctx._core.deadline import DEFAULT_TIMEOUT
 from agentctx.cli import output
 from agentctx.cli.parsing import Parser, read_input, store_of
+from agentctx.cli.syncing import add_no_sync, sync_after_write
 from agentctx.ledger.fields import MAX_LEDGER_BYTES
 from agentctx.ledger.importing import read_records
 
@@ -16,6 +17,7 @@ _MAX_FILE_BYTES = 2 * MAX_LEDGER_BYTES  # A full ledger in UTF-16.
 
 def define_import(parser: Parser) -> None:
     parser.add_argument("file", help="the file, or - for standard input")
+    add_no_sync(parser)
     parser.set_defaults(run=_import)
 
 
@@ -24,6 +26,7 @@ def _import(arguments: Namespace) -> None:
     records = read_records(read_input(arguments.file, _MAX_FILE_BYTES), name)
     with store_of(arguments) as store:
         results = store.ledger._add_all(_with_progress(records, name), "import", DEFAULT_TIMEOUT)
+        sync_after_write(store, arguments, "The import")
     redactions = [rule for note, _ in results for rule in note.redactions]
     output.report_redactions(redactions)
     added = sum(is_new for _, is_new in results)

@@ -4,6 +4,7 @@ from argparse import Namespace
 
 from agentctx.cli import output
 from agentctx.cli.parsing import Parser, count, store_of
+from agentctx.cli.syncing import add_no_sync, sync_after_write
 from agentctx.errors import NotFound
 from agentctx.ledger.fields import KINDS, Json, tidied
 
@@ -18,7 +19,7 @@ def define_note(parser: Parser) -> None:
     parser.add_argument("--scope", help="a free tag; by default the project's name, else 'general'")
     parser.add_argument("--author", help="the agent's name; by default AGENTCTX_AUTHOR, else 'agent'")
     parser.add_argument("--supersedes", metavar="ID", help="the note that this one corrects")
-    parser.add_argument("--no-sync", action="store_true", help="use no network")
+    add_no_sync(parser)
     parser.set_defaults(run=_note)
 
 
@@ -52,7 +53,8 @@ def _note(arguments: Namespace) -> None:
     given = {name: getattr(arguments, name) for name in ("body", "why", "scope", "author", "supersedes")}
     with store_of(arguments) as store:
         note = store.ledger.append(arguments.kind, arguments.title, **given)
-    output.report_redactions(note.redactions)
+        output.report_redactions(note.redactions)
+        sync_after_write(store, arguments, f"Note {note.id}")
     if arguments.json:
         output.emit(note.to_json())
     else:

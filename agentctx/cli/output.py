@@ -4,7 +4,7 @@ import json
 import sys
 from collections.abc import Sequence
 
-from agentctx.errors import Error
+from agentctx.errors import Error, LeaseHeld
 
 _CONTROLS = {code: f"\\x{code:02x}" for code in (*range(0x20), *range(0x7F, 0xA0)) if chr(code) not in "\n\t"}
 
@@ -44,4 +44,4 @@ def failure(error: Error, *, as_json: bool) -> int:
     tell(f"Error: {message} {remedy}".rstrip())
     if as_json:
         emit({"ok": False, "code": error.code, "message": message, "remedy": remedy})
-    return 1
+    return 3 if isinstance(error, LeaseHeld) else 1

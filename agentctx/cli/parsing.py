@@ -33,6 +33,12 @@ def count(text: str) -> int:
     return int(text)
 
 
+def seconds(text: str) -> float:
+    if not 0 <= float(text) < float("inf"):
+        raise argparse.ArgumentTypeError("must be a number of 0 or more")
+    return float(text)
+
+
 def store_of(arguments: argparse.Namespace) -> "agentctx.Store":
     return agentctx.open_store(arguments.store, create=arguments.create)
 

@@ -6,6 +6,7 @@ from argparse import Namespace
 from agentctx._core import text
 from agentctx.cli import output
 from agentctx.cli.parsing import Parser, read_input, store_of
+from agentctx.cli.syncing import add_no_sync, sync_after_write
 from agentctx.store.additions import MAX_FILE_BYTES
 
 
@@ -16,6 +17,7 @@ def define_retro(parser: Parser) -> None:
     add.add_argument("scope_key", help="what it is about, such as owner/name")
     add.add_argument("window", help="the time that it covers, such as 7d")
     add.add_argument("file", nargs="?", default="-", help="its Markdown; by default standard input")
+    add_no_sync(add)
     add.set_defaults(run=_add)
     actions.add_parser("list", help="print the path of every retrospective").set_defaults(run=_list)
 
@@ -26,6 +28,7 @@ def _add(arguments: Namespace) -> None:
     markdown = text.decode(read_input(arguments.file, MAX_FILE_BYTES), arguments.file)
     with store_of(arguments) as store:
         added = store.retros.add(arguments.run_id, arguments.scope_key, arguments.window, markdown)
+        sync_after_write(store, arguments, "The retro")
     output.report_redactions(added.redactions)
     if arguments.json:
         output.emit({"path": added.path, "redactions": added.redactions})

@@ -1,31 +1,16 @@
 """What git says that the ledger must hold."""
 
 from collections.abc import Iterable
-from contextlib import suppress
 from functools import cached_property
 
 from agentctx._core.secrets import scrub_json
 from agentctx._git import history
 from agentctx._git.repository import Repository
-from agentctx.errors import Damaged
-from agentctx.ledger import document, splice
 from agentctx.ledger.document import Document
 from agentctx.ledger.fields import FILE, Fields, Json, fields_of
 from agentctx.ledger.identity import Shelf, identified, is_surely_edit, new_among
 from agentctx.ledger.places import KEPT_REF
-
-
-def ledger_at(repository: Repository, commit: str | None) -> Document:
-    """The ledger of `commit`; if someone committed a damaged one, the last sound one before it."""
-    tried = set()
-    for candidate in history.first_parents(repository.objects, commit):
-        entry = repository.objects.entry(candidate, FILE)
-        if entry and entry.is_file and entry.id not in tried:
-            tried.add(entry.id)
-            data = repository.objects.blob(entry.id)
-            with suppress(Damaged):
-                return document.parse(data)
-    return document.parse(splice.EMPTY)
+from agentctx.ledger.versions import Versions
 
 
 def by_id(notes: Iterable[Json]) -> dict[str, Fields]:
@@ -36,11 +21,12 @@ class Baseline:
     def __init__(self, repository: Repository, head: str | None) -> None:
         self._repository = repository
         self._head = head
+        self._versions = Versions()
         self._kept = repository.ref(KEPT_REF)
 
     @cached_property
     def document(self) -> Document:
-        return ledger_at(self._repository, self._head)
+        return self._versions.at(self._repository.objects, self._head)
 
     @cached_property
     def notes(self) -> list[Json]:
@@ -53,7 +39,7 @@ class Baseline:
             return []
         now = by_id(self.notes)
         dropped = []
-        for note in map(identified, ledger_at(self._repository, self._kept).notes):
+        for note in map(identified, self._versions.at(self._repository.objects, self._kept).notes):
             was = fields_of(note)
             holder = now.get(was.id)
             if holder is None or not (
@@ -71,4 +57,4 @@ class Baseline:
     def _shared_ids(self) -> set[str]:
         """The ids that HEAD inherited, so that other content under one of them can be an edit."""
         fork = history.fork_point(self._repository.objects, self._kept, self._head)
-        return set(by_id(ledger_at(self._repository, fork).notes))
+        return set(by_id(self._versions.at(self._repository.objects, fork).notes))

@@ -6,7 +6,7 @@ The window is decoded as Latin-1, one character to a byte, so that positions in 
 import io
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any, BinaryIO, NamedTuple, NoReturn
 
 from agentctx._core import text
@@ -37,12 +37,22 @@ class Document(NamedTuple):
     def notes(self) -> list[Json]:
         return [span.note for span in self.spans]
 
+    @property
+    def frame(self) -> bytes:
+        """The file without its notes."""
+        return self.data[: self.opening] + self.data[self.last[1] :]
 
-def parse(data: bytes, name: str = FILE) -> Document:
-    """Raises Damaged, naming the place."""
+    @property
+    def opening(self) -> int:
+        """Where the list of notes begins."""
+        return len(self.data[: self.spans[0].start].rstrip()) if self.spans else self.last[0]
+
+
+def parse(data: bytes, name: str = FILE, *, known: Sequence[Span] = ()) -> Document:
+    """Raises Damaged, naming the place. `known` are leading notes that need no second reading."""
     data = as_utf8(data, name)
     scanner = Scanner(io.BytesIO(data), name)
-    spans = list(scanner.spans())
+    spans = [*known, *scanner.spans(after=known[-1].end if known else 0)]
     return Document(data, spans, spans[-1][:2] if spans else (scanner.opening, scanner.opening))
 
 

@@ -47,7 +47,7 @@ def may_be_edit(before: Fields, after: Fields) -> bool:
 
 class Known(Protocol):
     def with_id(self, note_id: str) -> Json | None: ...
-    def with_content(self, key: bytes) -> Json | None: ...
+    def with_content(self, fields: Fields) -> Json | None: ...
 
 
 class Shelf:
@@ -55,22 +55,22 @@ class Shelf:
 
     def __init__(self, notes: Iterable[Json] = (), *behind: Known) -> None:
         self._ids: dict[str, Json] = {}
-        self._contents: dict[bytes, Json] = {}
+        self._contents: dict[tuple[str, ...], Json] = {}
         self._behind = behind
         for note in notes:
-            self.add(identified(note))
+            self.add(note if note.get("id") else identified(note))
 
     def add(self, note: Json) -> None:
         fields = fields_of(note)
         self._ids.setdefault(fields.id, note)
-        self._contents.setdefault(content_key(fields), note)
+        self._contents.setdefault(fields.content, note)
 
     def with_id(self, note_id: str) -> Json | None:
         return self._ids.get(note_id) or next(filter(None, (k.with_id(note_id) for k in self._behind)), None)
 
-    def with_content(self, key: bytes) -> Json | None:
-        return self._contents.get(key) or next(
-            filter(None, (k.with_content(key) for k in self._behind)), None
+    def with_content(self, fields: Fields) -> Json | None:
+        return self._contents.get(fields.content) or next(
+            filter(None, (k.with_content(fields) for k in self._behind)), None
         )
 
 
@@ -95,14 +95,17 @@ def place(notes: Sequence[Json], known: Known, *, join_twins: bool) -> list[Plac
         if target := placed.get(positions.get(own.supersedes, -1)):
             own = own._replace(supersedes=fields_of(target.note).id)
             note = edited(note, supersedes=own.supersedes)
-        key = content_key(own)
         holder = shelf.with_id(own.id) if own.id else None
         if holder and fields_of(holder).content == own.content:
             twin: Json | None = holder
         elif own.id and not holder:
-            twin = known.with_content(key) if join_twins else None
-        elif not (twin := shelf.with_content(key)):
-            free = (name for name in content_ids(key) if name not in positions and not shelf.with_id(name))
+            twin = known.with_content(own) if join_twins else None
+        elif not (twin := shelf.with_content(own)):
+            free = (
+                name
+                for name in content_ids(content_key(own))
+                if name not in positions and not shelf.with_id(name)
+            )
             note = edited(note, id=next(free))
         placed[position] = Placed(twin or note, is_new=not twin)
         if not twin:

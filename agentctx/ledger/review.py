@@ -71,12 +71,10 @@ def scrubbed(found: Document, spans: Sequence[Span]) -> tuple[Document, list[str
             copied = end
     if rules:
         found = document.parse(b"".join([*parts, found.data[copied:]]))
-    start, end = found.spans[0].start if found.spans else found.last[0], found.last[1]
-    frame, matched = scrub_file(found.data[:start].rstrip() + found.data[end:])
+    frame, matched = scrub_file(found.frame)
     if matched:
-        opening = document.parse(frame).last[0]
-        notes = found.data[len(found.data[:start].rstrip()) : end]
-        found = document.parse(frame[:opening] + notes + frame[opening:])
+        opening = document.parse(frame).opening
+        found = document.parse(frame[:opening] + found.data[found.opening : found.last[1]] + frame[opening:])
     return found, [*rules, *matched]
 
 

@@ -9,7 +9,7 @@ import sqlite3
 from typing import NamedTuple
 
 from agentctx._core import fulltext
-from agentctx.ledger.fields import Json, fields_of, storable
+from agentctx.ledger.fields import Fields, Json, fields_of, storable
 
 VERSION = 100 + fulltext.VERSION
 WORDS = fulltext.FullText("words")
@@ -73,8 +73,10 @@ class Tables:
     def with_id(self, note_id: str) -> Json | None:
         return self._first("e.id = ?", storable(note_id))
 
-    def with_content(self, key: bytes) -> Json | None:
-        return self._first("e.content = ?", key)
+    def with_content(self, fields: Fields) -> Json | None:
+        from agentctx.ledger.identity import content_key
+
+        return self._first("e.content = ?", content_key(fields))
 
     def place_of(self, position: int) -> tuple[int, int, int]:
         """Start, end and running checksum of one of the file's notes."""

@@ -1,7 +1,7 @@
 """Files that come through us. They are only ever added."""
 
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 
 from agentctx import retros
@@ -10,7 +10,8 @@ from agentctx._core.added import AddedFile
 from agentctx._core.deadline import Deadline
 from agentctx._core.secrets import scrub, scrub_file
 from agentctx._git import history
-from agentctx._git.objects import Objects, object_id
+from agentctx._git.names import fits_commit, has_twin
+from agentctx._git.objects import object_id
 from agentctx._git.pack import BLOB
 from agentctx._git.repository import Repository
 from agentctx.errors import InvalidInput, LimitExceeded, NameTaken
@@ -84,36 +85,12 @@ def missing_retros(places: Places, repository: Repository, head: str | None) -> 
     }
 
 
-def fits_commit(objects: Objects, commit: str | None, path: str, blob: str) -> bool:
-    """Whether `path` is free in `commit`, in any letter case, or already holds `blob`."""
-    entry = objects.root(commit)
-    for part in path.split("/"):
-        if entry and not entry.is_folder:
-            return False
-        children = objects.children(entry)
-        if _has_twin(children, part):
-            return False
-        entry = children.get(part)
-    return entry is None or entry.id == blob
-
-
-def free_name(objects: Objects, commit: str | None, path: str, blob: str) -> str:
-    """`path`, or if something else holds it, a name beside it that depends only on the content."""
-    stem, suffix = os.path.splitext(path)
-    folder, slash, name = stem.rpartition("/")
-    beside = (
-        f"{folder}{slash}{name.encode(errors='replace')[:200].decode(errors='ignore')}-{blob[:8]}{suffix}"
-    )
-    choices = (path, beside, f"{blob}{suffix}")
-    return next((choice for choice in choices if fits_commit(objects, commit, choice, blob)), choices[-1])
-
-
 def _fits_folder(root: Path, path: str, content: bytes) -> bool:
     target = root
     for part in path.split("/"):
         if not target.exists():
             return True
-        if not target.is_dir() or _has_twin(os.listdir(target), part):
+        if not target.is_dir() or has_twin(os.listdir(target), part):
             return False
         target /= part
     return not target.exists() or (target.is_file() and target.read_bytes() == content)
@@ -124,11 +101,6 @@ def _fits_pending(pending: Mapping[str, bytes], path: str, content: bytes) -> bo
     others = (paths.fold(other) + "/" for other in pending if other != path)
     overlaps = any(other.startswith(folded) or folded.startswith(other) for other in others)
     return pending.get(path, content) == content and not overlaps
-
-
-def _has_twin(names: Iterable[str], name: str) -> bool:
-    folded = paths.fold(name)
-    return any(other != name and paths.fold(other) == folded for other in names)
 
 
 def _accepted_name(root: Path, given: str) -> tuple[str, tuple[str, ...]]:

@@ -9,16 +9,20 @@ from typing import TYPE_CHECKING, Self
 from agentctx._core import log
 from agentctx._core.deadline import DEFAULT_TIMEOUT, Deadline
 from agentctx._core.gitdir import GitDirs
-from agentctx.errors import Error
+from agentctx.errors import Error, InvalidInput
 from agentctx.ledger.api import Ledger
 from agentctx.ledger.catalog import Catalog
 from agentctx.ledger.places import Places
+from agentctx.store.origin import Origin
 
 if TYPE_CHECKING:
     from agentctx._core.added import AddedFile
+    from agentctx.leases import Leases
     from agentctx.retros import Retros
     from agentctx.store.check import Finding
+    from agentctx.store.replica import OnRewrite
     from agentctx.store.run import Run
+    from agentctx.store.syncing import LastSync, SyncReport
 
 
 class Store:
@@ -30,6 +34,7 @@ class Store:
     def __init__(self, path: Path, dirs: GitDirs, project_name: str | None) -> None:
         self._path = path
         self._places = Places(dirs)
+        self._origin = Origin(dirs)
         self._catalog = Catalog(self._places)
         self._ledger = Ledger(self._places, self._catalog, project_name or "general", self._commit_or_warn)
 
@@ -52,6 +57,37 @@ class Store:
             return added
 
         return Retros(self._path, add_and_commit)
+
+    @property
+    def leases(self) -> Leases:
+        from agentctx.leases import Leases
+        from agentctx.store.tools import Tools
+
+        places, origin = self._places, self._origin
+        return Leases(places.dirs, places.write_lock, origin.open, origin.ensure_private, Tools(places))
+
+    @property
+    def last_sync(self) -> LastSync | None:
+        """The time and outcome of the last sync by any process, if there was one."""
+        from agentctx.store.syncing import last_sync
+
+        return last_sync(self._places)
+
+    def sync(
+        self, *, accept_rewrite: bool = False, restore: bool = False, timeout: float = DEFAULT_TIMEOUT
+    ) -> SyncReport:
+        """Commits what is pending, takes in what the remote has, and publishes ours. Uses the network.
+
+        Raises when it could not publish, with everything kept for the next sync. After Rewritten, choose:
+        `accept_rewrite` follows the remote and keeps only what was never published; `restore` brings back
+        what the remote has lost.
+        """
+        from agentctx.store.syncing import sync
+
+        if accept_rewrite and restore:
+            raise InvalidInput("A rewrite cannot be both accepted and undone.", "Choose one.")
+        on_rewrite: OnRewrite = "accept" if accept_rewrite else "restore" if restore else "stop"
+        return sync(self._places, self._catalog, self._origin, Deadline(timeout), on_rewrite)
 
     def run(self, name: str, *, timeout: float = DEFAULT_TIMEOUT) -> Run:
         """A group of writes for a `with` block, which ends in at most one commit. Runs may overlap.

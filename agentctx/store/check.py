@@ -1,12 +1,14 @@
 """`store.check`: what is wrong with a store, and how to repair each thing."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 
 import attrs
 
 from agentctx._core import files, paths
 from agentctx._core.deadline import Deadline
 from agentctx._core.secrets import scrub, scrub_json
+from agentctx._git.checkout import Checkout
 from agentctx._git.repository import Repository
 from agentctx._git.worktree import WorkTree
 from agentctx.errors import Error, GitBusy
@@ -35,6 +37,8 @@ class Finding:
 
 def check(places: Places, catalog: Catalog, deadline: Deadline, *, repair: bool) -> list[Finding]:
     with commit.writing(places, deadline) as repository:
+        with suppress(GitBusy):
+            Checkout(repository).finish()
         findings = list(_findings(places, catalog, repository))
         if not (repair and findings):
             return findings

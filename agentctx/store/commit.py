@@ -5,6 +5,8 @@ from contextlib import contextmanager
 
 from agentctx._core import files, lock, paths
 from agentctx._core.deadline import Deadline
+from agentctx._git.checkout import Checkout
+from agentctx._git.names import free_name
 from agentctx._git.objects import Entry
 from agentctx._git.repository import Repository
 from agentctx._git.worktree import WorkTree
@@ -42,6 +44,7 @@ def commit_pending(
     """
     worktree, objects = WorkTree(repository), repository.objects
     worktree.branch()
+    Checkout(repository).finish()
     head = repository.ref("HEAD") or seed.seed(repository, deadline)
     pending = places.pending.read()
     notes = [note for record in pending.records for note in record.get("notes", ())]
@@ -63,8 +66,7 @@ def commit_pending(
             commit = repository.commit(tree, head, message)
         objects.save(deadline)
         signature = worktree.advance(head, commit, edits, replaceable).get(FILE, signature)
-    if repository.ref(KEPT_REF) != commit:
-        repository.set_ref(KEPT_REF, commit)
+    repository.set_ref(KEPT_REF, commit)
     if places.witness()[:2] != (commit, signature):
         catalog.witness(commit, signature, deadline)
     places.pending.clear(pending)
@@ -78,7 +80,7 @@ def _file_edits(
     edits, replaceable = {}, {}
     for wanted, data in added.items():
         entry = repository.objects.add_file(data)
-        path = additions.free_name(repository.objects, head, wanted, entry.id)
+        path = free_name(repository.objects, head, wanted, entry.id)
         if repository.objects.entry(head, path):
             continue
         edits[path] = entry

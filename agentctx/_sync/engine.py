@@ -1,0 +1,194 @@
+"""Fetch, merge our net change onto the tip, and push as a compare-and-swap, until that holds.
+
+The network is never waited on under the write lock, and every step may be repeated.
+"""
+
+from contextlib import suppress
+
+import attrs
+
+from agentctx._core import files, lock, paths
+from agentctx._core.deadline import Deadline
+from agentctx._core.secrets import scrub
+from agentctx._git import history
+from agentctx._git.repository import Repository
+from agentctx._git.transport import LostRace, Remote
+from agentctx._sync import sides
+from agentctx._sync.merge import Merge
+from agentctx._sync.replica import Footing, Push, Replica
+from agentctx._sync.retry import attempts
+from agentctx.errors import Error, GitBusy
+
+_LISTED_COMMITS = 50
+_GRACE_SECONDS = 1.0  # For the local steps after a network call that used all the time.
+
+
+@attrs.frozen
+class Outcome:
+    commit: str | None  # The remote's tip afterwards.
+    merge: Merge | None = None  # None if there was nothing to merge.
+    was_pushed: bool = False
+    retries: int = 0
+    notices: tuple[str, ...] = ()
+
+
+@attrs.frozen
+class _Plan:
+    merge: Merge
+    outgoing: str | None  # What the remote's tip should become.
+    local: str | None  # And ours: the same, or that with what stays on this machine.
+
+
+def sync(replica: Replica, remote: Remote, deadline: Deadline, *, push: bool = True) -> Outcome:
+    """Raises if it could not publish, with every local commit kept. `push=False` only takes in."""
+    own = paths.own_folder(replica.dirs.common_dir)
+    with files.storage_errors("sync"), lock.locked(own / f"sync-{replica.name}", deadline):
+        with replica.writing(deadline) as repository:
+            head = replica.settle(repository, deadline)
+        for retries in attempts(deadline):
+            with Repository(replica.dirs) as repository, suppress(LostRace):
+                outcome = _Attempt(replica, remote, repository, head, deadline).run(push=push)
+                return attrs.evolve(outcome, retries=retries)
+    raise AssertionError("attempts() ends only by raising")
+
+
+class _Attempt:
+    def __init__(
+        self, replica: Replica, remote: Remote, repository: Repository, head: str | None, deadline: Deadline
+    ) -> None:
+        self._replica = replica
+        self._remote = remote
+        self._repository = repository
+        self._head = head
+        self._deadline = deadline
+        self._published = sides.published_ref(replica.name)
+        self._branch = ""
+
+    def run(self, *, push: bool) -> Outcome:
+        replica, repository, head = self._replica, self._repository, self._head
+        published = repository.ref(self._published)
+        advertised = self._remote.fetch(
+            repository.objects,
+            lambda refs: [replica.branch(refs)],
+            filter(None, (head, published)),
+            self._deadline,
+        )
+        self._branch = replica.branch(advertised)
+        tip = advertised.refs.get(self._branch)
+        if tip == head == published:
+            return Outcome(tip)
+        footing = replica.footing(repository, sides.survey(repository, replica.name, self._branch, head, tip))
+        plan = _plan(replica, repository, footing, head)
+        repository.objects.save(self._deadline)
+        if plan.outgoing is None or plan.outgoing == tip:
+            return Outcome(tip, plan.merge, notices=self._adopt(plan, tip))
+        if not push:
+            return Outcome(tip, plan.merge, notices=self._take_in(plan, tip))
+        try:
+            replica.guard(repository, Push(self._remote, self._branch, tip, plan.outgoing), self._deadline)
+            self._remote.push(repository.objects, self._branch, tip, plan.outgoing, self._deadline)
+        except Error:
+            # A push that may have arrived is settled by the next sync, which finds it on the remote.
+            if self._deadline.left and footing.theirs == tip:
+                with suppress(Error):
+                    self._take_in(plan, tip)
+            raise
+        try:
+            notices = self._adopt(plan, plan.outgoing)
+        except Error as error:
+            notices = (f"Published, but the clone follows only at the next sync. {error}",)
+        return Outcome(plan.outgoing, plan.merge, was_pushed=True, notices=notices)
+
+    def _take_in(self, plan: _Plan, tip: str | None) -> tuple[str, ...]:
+        """Moves onto the tip without publishing. Local commits that are on it already stay as they are."""
+        has_news = history.exclusive(self._repository.objects, tip, self._head)
+        return self._adopt(plan, tip) if has_news else ()
+
+    def _adopt(self, plan: _Plan, tip: str | None) -> tuple[str, ...]:
+        deadline = Deadline(max(self._deadline.left, _GRACE_SECONDS))
+        replica, notices = self._replica, []
+        with replica.writing(deadline) as repository:
+            head, local = replica.settle(repository, deadline), plan.local
+            if local == self._head:
+                local = head
+            elif head != self._head:  # Writers went on while we waited for the network.
+                local = _plan(replica, repository, Footing(self._head, local, local), head).local
+            if local and local != head:
+                _keep_originals(replica, repository, head, local, deadline)
+                notices = replica.adopt(repository, head, local, deadline)
+            if tip:
+                # Only now: until the clone has moved, a rewritten remote must still look rewritten.
+                repository.set_ref(self._published, tip)
+                with suppress(GitBusy):  # A plain `git fetch` is doing the same.
+                    repository.set_ref(sides.tracking_ref(self._branch), tip)
+        return tuple(notices)
+
+
+def _plan(replica: Replica, repository: Repository, footing: Footing, head: str | None) -> _Plan:
+    objects = repository.objects
+    merge = Merge(objects, footing.theirs)
+    if head and head != footing.base:
+        replica.merge(merge, footing.base, head)
+    outgoing = footing.parent
+    if merge.edits or footing.theirs != footing.parent:
+        tree = objects.add_tree(footing.theirs, merge.edits)
+        if tree != objects.add_tree(footing.parent, {}):
+            outgoing = _commit(replica, repository, footing, head, tree, is_whole=not merge.held)
+    local = outgoing
+    if merge.held:
+        tree = objects.add_tree(outgoing, merge.held)
+        local = _as_it_is(repository, head, tree, outgoing) or repository.commit(
+            tree, outgoing, f"{replica.subject} keep what cannot be published"
+        )
+    return _Plan(merge, outgoing, local)
+
+
+def _commit(
+    replica: Replica, repository: Repository, footing: Footing, head: str | None, tree: str, *, is_whole: bool
+) -> str:
+    """The one commit that stands for our unpublished ones."""
+    objects = repository.objects
+    if lone := _as_it_is(repository, head, tree, footing.parent):
+        return lone
+    own = history.exclusive(objects, head, footing.base, footing.parent)
+    subjects = [_subject(repository, commit) for commit in own[:_LISTED_COMMITS]][::-1]
+    if footing.theirs and footing.theirs != footing.parent:
+        subjects.insert(0, _subject(repository, footing.theirs))
+    if len(subjects) == 1 and subjects[0].startswith(replica.subject):
+        message = subjects[0]
+    else:
+        listed = "".join(f"\n- {subject}" for subject in subjects)
+        more = f"\n- and {len(own) - _LISTED_COMMITS} earlier" if len(own) > _LISTED_COMMITS else ""
+        message = f"{replica.subject} publish {max(len(own), len(subjects))} commit(s)\n{listed}{more}"
+    trailer = f"\n\n{sides.TRAILER}: {head}" if own and is_whole else ""
+    return repository.commit(tree, footing.parent, message + trailer)
+
+
+def _as_it_is(repository: Repository, head: str | None, tree: str, parent: str | None) -> str | None:
+    """`head`, if it is already the commit that would be made."""
+    if head is None or repository.objects.parents(head) != ([parent] if parent else []):
+        return None
+    commit = repository.objects.commit(head)
+    is_clean = not scrub(commit.as_raw_string().decode(errors="replace"))[1]
+    return head if commit.tree.decode() == tree and is_clean else None
+
+
+def _subject(repository: Repository, commit: str) -> str:
+    message = repository.objects.commit(commit).message.decode(errors="replace").strip()
+    return "".join(filter(str.isprintable, scrub(message)[0].partition("\n")[0]))[:200]
+
+
+def _keep_originals(
+    replica: Replica, repository: Repository, head: str | None, new: str, deadline: Deadline
+) -> None:
+    """Saves what was merged, and keeps the commits that it replaces under a ref that is never pushed."""
+    objects, name = repository.objects, f"refs/agentctx/originals/{replica.name}"
+    originals = None
+    if head and history.exclusive(objects, head, new):
+        originals, earlier = head, repository.ref(name)
+        if earlier and history.exclusive(objects, earlier, head):
+            message = f"{replica.subject} keep the originals of merged commits"
+            originals = repository.commit(objects.add_tree(head, {}), head, message, also_after=earlier)
+    objects.save(deadline)
+    if originals:
+        repository.set_ref(name, originals)

@@ -1,0 +1,55 @@
+"""`sync`, and the short sync that follows a writing command."""
+
+from argparse import Namespace
+
+import agentctx
+from agentctx.cli import output
+from agentctx.cli.parsing import Parser, seconds, store_of
+from agentctx.errors import Error
+from agentctx.store.origin import is_remote_required
+
+_AFTER_A_WRITE_SECONDS = 4.0
+
+
+def define_sync(parser: Parser) -> None:
+    choice = parser.add_mutually_exclusive_group()
+    choice.add_argument("--accept-rewrite", action="store_true", help="follow a remote that lost something")
+    choice.add_argument("--restore", action="store_true", help="bring back what the remote has lost")
+    parser.add_argument("--timeout", type=seconds, default=60.0, metavar="SECONDS", help="give up after (60)")
+    parser.set_defaults(run=_sync)
+
+
+def add_no_sync(parser: Parser) -> None:
+    parser.add_argument("--no-sync", action="store_true", help="use no network; the next sync publishes it")
+
+
+def sync_after_write(store: "agentctx.Store", arguments: Namespace, what: str) -> None:
+    """A failure is only a warning, unless this machine will vanish with the write."""
+    if arguments.no_sync:
+        return
+    is_required = is_remote_required()
+    if not (is_required or store._origin.exists()):
+        return
+    try:
+        report = store.sync(timeout=60.0 if is_required else _AFTER_A_WRITE_SECONDS)
+    except Error as error:
+        if is_required:
+            error.message = f"{what} is stored here but not published. {error.message}"
+            raise
+        output.warn(f"{what} is safe locally, and the next sync publishes it. {error}")
+    else:
+        for line in str(report).splitlines()[1:]:
+            output.tell(line)
+
+
+def _sync(arguments: Namespace) -> None:
+    import attrs
+
+    with store_of(arguments) as store:
+        report = store.sync(
+            accept_rewrite=arguments.accept_rewrite, restore=arguments.restore, timeout=arguments.timeout
+        )
+    if arguments.json:
+        output.emit(attrs.asdict(report))
+    else:
+        output.say(str(report))

@@ -1,0 +1,128 @@
+"""Merging two machines' ledgers: theirs stays byte for byte, and our new notes follow. Pure."""
+
+import json
+from collections.abc import Collection, Sequence
+
+import attrs
+
+from agentctx._core.secrets import scrub_json
+from agentctx.ledger import document, splice
+from agentctx.ledger.document import Document
+from agentctx.ledger.fields import FILE, KINDS, MAX_LEDGER_BYTES, Json, fields_of, tidied
+from agentctx.ledger.identity import Shelf, identified, may_be_edit, place
+from agentctx.ledger.intake import ID
+
+
+@attrs.frozen
+class Difference:
+    added: list[Json]
+    edited: list[str]
+    removed: list[Json]  # Gone, or replaced by another note under the same id.
+
+
+@attrs.frozen
+class Merged:
+    data: bytes
+    local: bytes  # With the notes that stay on this machine.
+    sent: list[str]
+    renamed: dict[str, str]
+    left_out: list[str]
+    redactions: tuple[str, ...]
+
+
+def difference(before: Document, after: Document) -> Difference:
+    pairs = enumerate(zip(before.spans, after.spans, strict=False))
+    same = next(
+        (at for at, (old, new) in pairs if old.note != new.note), min(len(before.spans), len(after.spans))
+    )
+    waiting: dict[str, list[Json]] = {}
+    for span in before.spans[same:]:
+        note = identified(span.note)
+        waiting.setdefault(fields_of(note).id, []).append(note)
+    added, edited = [], []
+    for span in after.spans[same:]:
+        note = identified(span.note)
+        versions = waiting.get(fields_of(note).id)
+        if not versions or not may_be_edit(fields_of(versions[0]), fields_of(note)):
+            added.append(note)
+        elif tidied(versions.pop(0)) != tidied(note):
+            edited.append(fields_of(note).id)
+    return Difference(added, edited, [note for versions in waiting.values() for note in versions])
+
+
+def lost(before: Document, after: Document) -> list[Json]:
+    """The notes that `after` no longer has. Its author may rewrite a note whole; nobody else may."""
+    change = difference(before, after)
+    holders = Shelf(change.added)
+
+    def is_there(note: Json) -> bool:
+        fields = fields_of(note)
+        holder = holders.with_id(fields.id)
+        return bool(holders.with_content(fields) or (holder and fields_of(holder).author == fields.author))
+
+    return [note for note in change.removed if not is_there(note)]
+
+
+def merge(base: Document, ours: Document, theirs: Document, *, purged: Collection[str] = ()) -> Merged:
+    """Only additions go out, scrubbed, and none whose id is in `purged`."""
+    change = difference(base, ours)
+    left_out = [f"The edit of note {note_id}: supersede it instead." for note_id in change.edited]
+    left_out += [f"The removal of note {fields_of(note).id}." for note in change.removed]
+    if theirs.data == splice.EMPTY:  # Nothing is published yet, so our keys and style set the tone.
+        theirs = document.parse(ours.frame)
+    elif base.data != splice.EMPTY and json.loads(base.frame) != json.loads(ours.frame):
+        left_out.append(f"The edit of the keys beside the notes in {FILE}.")
+    notes, redactions = scrub_json([note for note in change.added if fields_of(note).id not in purged])
+
+    known = Shelf(theirs.notes) if notes else Shelf()
+    notes = _moved_targets(notes, ours, known) + notes
+    placed = place(notes, known, join_twins=True)
+    ids = [(fields_of(note).id, fields_of(now).id) for note, (now, _) in zip(notes, placed, strict=True)]
+    new = [note for note, is_new in placed if is_new]
+    outgoing = [note for note in new if _is_valid(note)]
+    held = [note for note in new if not _is_valid(note)]
+    left_out += [
+        f"Note {fields_of(note).id} has no valid id, kind or title, and stays here." for note in held
+    ]
+
+    data = splice.spliced(theirs.data, theirs.last, outgoing)
+    if outgoing and len(data) > MAX_LEDGER_BYTES:
+        fitting = _fitting(theirs, outgoing)
+        left_out.append(f"{len(outgoing) - len(fitting)} note(s) stay here, as the remote's {FILE} is full.")
+        held += [note for note in outgoing if id(note) not in fitting]
+        outgoing = list(fitting.values())
+        data = splice.spliced(theirs.data, theirs.last, outgoing)
+    return Merged(
+        data,
+        splice.spliced(theirs.data, theirs.last, outgoing + held) if held else data,
+        [fields_of(note).id for note in outgoing],
+        {was: now for was, now in ids if was != now},
+        left_out,
+        redactions,
+    )
+
+
+def _moved_targets(notes: Sequence[Json], ours: Document, known: Shelf) -> list[Json]:
+    """Published notes that `notes` supersede and that took another id on the way, which references follow."""
+    wanted = {fields_of(note).supersedes for note in notes} - {fields_of(note).id for note in notes} - {""}
+    if not wanted:
+        return []
+    targets = (note for note in ours.notes if fields_of(note).id in wanted)
+    return [note for note in targets if known.with_content(fields_of(note))]
+
+
+def _is_valid(note: Json) -> bool:
+    fields = fields_of(note)
+    return bool(ID.fullmatch(fields.id) and fields.kind in KINDS and fields.title)
+
+
+def _fitting(theirs: Document, notes: Sequence[Json]) -> dict[int, Json]:
+    style = splice.style_of(theirs.data, theirs.last)
+    room = MAX_LEDGER_BYTES - len(theirs.data) - len(style.before_note)
+    fitting = {}
+    for note in notes:
+        size = len(splice.render(note, style).encode()) + len(style.before_note) + len(", ")
+        if size <= room:
+            fitting[id(note)] = note
+            room -= size
+    return fitting

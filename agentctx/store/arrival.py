@@ -1,0 +1,82 @@
+"""What has arrived from the store's remote, and above all what the remote has lost."""
+
+from agentctx._core.secrets import scrub_json
+from agentctx._git import history
+from agentctx._git.objects import Change
+from agentctx._git.repository import Repository
+from agentctx._sync.merge import Merge
+from agentctx._sync.sides import Sides
+from agentctx.errors import Damaged, Rewritten
+from agentctx.ledger import merge as ledgers
+from agentctx.ledger import salvage, splice
+from agentctx.ledger.fields import FILE, Json, fields_of
+from agentctx.ledger.identity import Shelf, new_among
+from agentctx.ledger.versions import Versions
+from agentctx.retros import is_retro
+
+
+class Arrival:
+    """`onto` is the remote's tip, or the first commit that an empty remote is about to get."""
+
+    def __init__(
+        self, repository: Repository, versions: Versions, sides: Sides, base: str | None, onto: str
+    ) -> None:
+        self._repository = repository
+        self._objects = objects = repository.objects
+        self._versions = versions
+        self._sides = sides
+        self._onto = onto
+        self._damage: str | None = None
+        self._lost: list[Json] = []
+        self.difference = ledgers.Difference([], [], [])
+        entry = objects.entry(onto, FILE)
+        if all(objects.entry(commit, FILE) == entry for commit in (sides.head, base, *sides.published)):
+            return
+        try:
+            data = objects.file(onto, FILE)
+            if data is None:
+                raise Damaged(f"The remote has no file {FILE}.")
+            theirs = versions.parse(data, f"The remote's {FILE}")
+        except Damaged as damage:
+            self._damage, theirs = damage.message, versions.at(objects, onto)
+        self.difference = ledgers.difference(versions.at(objects, base), theirs)
+        for published in sides.published:
+            self._lost += ledgers.lost(versions.at(objects, published), theirs)
+
+    @property
+    def loss(self) -> str | None:
+        """What the remote has lost, in words, if anything."""
+        if self._sides.is_rewritten:
+            return (
+                "The remote's history was rewritten." if self._sides.tip else "The remote's branch is gone."
+            )
+        if self._damage is None and self._lost:
+            ids = list(dict.fromkeys(fields_of(note).id for note in self._lost))
+            return f"The remote has lost {len(ids)} note(s), {ids[0]} first."
+        return self._damage
+
+    def purged(self) -> tuple[set[str], set[str]]:
+        """The ids and the paths that are gone. Raises Rewritten if what is left cannot be followed."""
+        if self._damage:
+            raise Rewritten(self._damage, "Correct it there, or run `agentctx sync --restore`.")
+        changes = (
+            c for published in self._sides.published for c in self._objects.changes(published, self._onto)
+        )
+        return {fields_of(note).id for note in self._lost}, {c.path for c in changes if c.new is None}
+
+    def restored(self, message: str) -> str:
+        """A scratch commit: the tip with all that it has lost, scrubbed."""
+        objects, onto = self._objects, self._onto
+        merge = Merge(objects, onto)
+        for published in self._sides.published:
+            fork = history.fork_point(objects, published, onto) if self._sides.tip else onto
+            for path, there, had in objects.changes(onto, published):
+                if had and is_retro(path) and not there:
+                    merge.merge_file(Change(path, None, had))
+                elif had and path != FILE and had != (shared := objects.entry(fork, path)):
+                    merge.merge_file(Change(path, shared, had))
+        theirs = self._versions.at(objects, onto)
+        salvaged = salvage.new_notes(objects.file(onto, FILE) or b"", theirs.notes) if self._damage else []
+        missing = new_among(scrub_json(self._lost + salvaged)[0], Shelf(theirs.notes))
+        merge.put(FILE, splice.spliced(theirs.data, theirs.last, missing))
+        return self._repository.commit(objects.add_tree(onto, merge.edits), onto, message)

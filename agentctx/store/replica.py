@@ -1,0 +1,163 @@
+"""How the store's default branch syncs: private, and only ever growing."""
+
+from collections.abc import Callable
+from contextlib import AbstractContextManager, ExitStack
+from typing import Literal
+
+from agentctx._core import files, gitdir
+from agentctx._core.deadline import Deadline
+from agentctx._git.checkout import Checkout
+from agentctx._git.objects import Change, Objects
+from agentctx._git.repository import Repository
+from agentctx._git.transport import Advertised, Remote
+from agentctx._sync.merge import Merge, removals_first
+from agentctx._sync.replica import Footing, Push
+from agentctx._sync.sides import Sides
+from agentctx.errors import Error, Rewritten
+from agentctx.ledger import merge as ledgers
+from agentctx.ledger.catalog import Catalog
+from agentctx.ledger.fields import FILE
+from agentctx.ledger.places import KEPT_REF, Places
+from agentctx.ledger.versions import Versions
+from agentctx.retros import is_retro
+from agentctx.store import commit, seed
+from agentctx.store.arrival import Arrival
+from agentctx.store.tools import Tools
+
+OnRewrite = Literal["stop", "accept", "restore"]
+
+_OTHER_BRANCHES = ("refs/heads/leases", "refs/heads/memory")
+_CHOICE = (
+    "If that was meant, to purge a secret for instance, run `agentctx sync --accept-rewrite`; "
+    "if not, `agentctx sync --restore`."
+)
+
+
+class StoreReplica:
+    name = "store"
+    subject = "chore(knowledge):"
+
+    def __init__(
+        self,
+        places: Places,
+        catalog: Catalog,
+        on_rewrite: OnRewrite,
+        ensure_private: Callable[[Remote, Deadline], None],
+        claims: ExitStack,
+    ) -> None:
+        self.dirs = places.dirs
+        self._places = places
+        self._catalog = catalog
+        self._on_rewrite = on_rewrite
+        self._ensure_private = ensure_private
+        self._claims = claims
+        self._is_claimed = False
+        self._versions = Versions()
+        self._purged_notes: set[str] = set()
+        self._purged_files: set[str] = set()
+        self.advertised = Advertised({}, None)
+        self.arrived = ledgers.Difference([], [], [])
+
+    def writing(self, deadline: Deadline) -> AbstractContextManager[Repository]:
+        return commit.writing(self._places, deadline)
+
+    def settle(self, repository: Repository, deadline: Deadline) -> str:
+        return commit.commit_pending(self._places, self._catalog, repository, deadline)
+
+    def branch(self, advertised: Advertised) -> str:
+        self.advertised = advertised
+        return default_branch(advertised, gitdir.head_branch(self.dirs))
+
+    def footing(self, repository: Repository, sides: Sides) -> Footing:
+        objects, tip = repository.objects, sides.tip
+        if tip and not sides.published and not sides.base and not objects.entry(tip, FILE):
+            raise Error(
+                f"The remote is not a store: it has no {FILE}. Nothing was pushed.",
+                f"Check `git remote -v` in {self._places.root}.",
+                code="not-a-store",
+            )
+        own_seed = None if tip and sides.base else seed.root_of(repository, sides.head)
+        onto = tip or own_seed or seed.first_commit(repository)
+        base = sides.base or own_seed or (None if tip else onto)
+        arrival = Arrival(repository, self._versions, sides, base, onto)
+        self.arrived = arrival.difference
+        if arrival.loss is None:
+            return Footing(base, onto, onto)
+        if self._on_rewrite == "stop":
+            raise Rewritten(f"{arrival.loss} Nothing was pushed, and everything here is kept.", _CHOICE)
+        if self._on_rewrite == "restore":
+            return Footing(base, arrival.restored(f"{self.subject} restore what the remote had lost"), onto)
+        # After a plain `git reset` onto the remote we append published things again. They must not go back.
+        self._purged_notes, self._purged_files = arrival.purged()
+        return Footing(base, onto, onto)
+
+    def merge(self, merge: Merge, base: str | None, ours: str) -> None:
+        for change in removals_first(merge.objects, base, ours):
+            if change.path == FILE:
+                self._merge_ledger(merge, base, ours)
+            elif is_retro(change.path) and _takes_away(merge.objects, change):
+                if merge.objects.entry(merge.theirs, change.path) not in (None, change.new):
+                    merge.left_out.append(f"The {'edit' if change.new else 'removal'} of {change.path}.")
+            elif change.path not in self._purged_files:
+                merge.merge_file(change)
+        _keep_layout(merge)
+
+    def guard(self, repository: Repository, push: Push, deadline: Deadline) -> None:
+        self._ensure_private(push.remote, deadline)
+        tools = Tools(self._places)
+        tools.validate(
+            repository, push.candidate, push.tip, push.branch.removeprefix("refs/heads/"), deadline
+        )
+        if not self._is_claimed:  # It is held until the sync ends, across lost races.
+            self._claims.enter_context(tools.publishing(repository, push.candidate, deadline))
+            self._is_claimed = True
+
+    def adopt(self, repository: Repository, old: str | None, new: str, deadline: Deadline) -> list[str]:
+        checkout = Checkout(repository)
+        untouched = files.signature(self._places.ledger)
+        checkout.switch(old, new, also=[KEPT_REF])
+        is_same = repository.objects.entry(old, FILE) == repository.objects.entry(new, FILE)
+        if is_same and self._places.witness().signature == untouched:
+            self._catalog.witness(new, untouched, deadline)
+        elif FILE in checkout.written:
+            self._catalog.witness(new, checkout.written[FILE], deadline)
+        return checkout.notices
+
+    def _merge_ledger(self, merge: Merge, base: str | None, ours: str) -> None:
+        sides = (self._versions.at(merge.objects, side) for side in (base, ours, merge.theirs))
+        merged = ledgers.merge(*sides, purged=self._purged_notes)
+        if merged.sent:
+            merge.put(FILE, merged.data)
+        if merged.local is not merged.data:
+            merge.held[FILE] = merge.objects.add_file(merged.local)
+        merge.sent += merged.sent
+        merge.renamed |= merged.renamed
+        merge.left_out += merged.left_out
+        merge.redactions += merged.redactions
+
+
+def default_branch(advertised: Advertised, local: str | None) -> str:
+    """The branch that the remote's HEAD names; if that is unborn, the one that a clone would want."""
+    branches = [
+        name for name in advertised.refs if name.startswith("refs/heads/") and name not in _OTHER_BRANCHES
+    ]
+    head = None if advertised.head in _OTHER_BRANCHES else advertised.head
+    for choice in (head, local, "refs/heads/main", *(branches if len(branches) == 1 else ())):
+        if choice in branches:
+            return choice
+    return head or local or "refs/heads/main"
+
+
+def _takes_away(objects: Objects, change: Change) -> bool:
+    _, old, new = change
+    if old is None or not old.is_file:
+        return False
+    return new is None or not new.is_file or not objects.blob(new.id).startswith(objects.blob(old.id))
+
+
+def _keep_layout(merge: Merge) -> None:
+    """Without its folder of retros, other tools would no longer know the remote for a store."""
+    for folder in ("retro/", "retros/"):
+        inside = {path: entry for path, entry in merge.edits.items() if path.startswith(folder)}
+        if not any(inside.values()):
+            merge.edits = {path: entry for path, entry in merge.edits.items() if path not in inside}
