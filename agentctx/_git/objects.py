@@ -4,6 +4,8 @@ import hashlib
 import stat
 import time
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
+from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
@@ -12,7 +14,7 @@ from dulwich.object_store import DiskObjectStore
 from dulwich.objects import Commit, ObjectID, ShaFile, Tree
 from dulwich.pack import PackFileDisappeared
 
-from agentctx._core import lock, paths
+from agentctx._core import files, lock, paths
 from agentctx._core.deadline import Deadline
 from agentctx._git.pack import BLOB, RollingPack
 from agentctx.errors import Damaged
@@ -52,7 +54,7 @@ class Objects:
     """The object store for the length of one operation. What is added stays in memory until `save`."""
 
     def __init__(self, git_dir: Path) -> None:
-        self._git_dir = git_dir
+        self.git_dir = git_dir
         self.disk = DiskObjectStore(git_dir / "objects")
         self._known: dict[str, tuple[int, bytes]] = {}
         self._unsaved: list[str] = []
@@ -66,6 +68,23 @@ class Objects:
             self._known[name] = self._load(name)
         return self._known[name]
 
+    def peek(self, name: str) -> tuple[int, bytes]:
+        """As `raw`, but keeps nothing in memory."""
+        return self._known.get(name) or self._load(name)
+
+    def has(self, name: str) -> bool:
+        """Whether the object is on disk, which says nothing of what it refers to."""
+        for _ in range(2):  # Another writer may be replacing the pack that holds it.
+            with suppress(KeyError, FileNotFoundError, PackFileDisappeared):
+                if ObjectID(name.encode()) in self.disk:
+                    return True
+        return False
+
+    @cached_property
+    def shallow(self) -> frozenset[str]:
+        """The commits at which a shallow clone's history ends."""
+        return frozenset((files.read(self.git_dir / "shallow") or b"").decode(errors="replace").split())
+
     def blob(self, name: str) -> bytes:
         return self.raw(name)[1]
 
@@ -77,6 +96,8 @@ class Objects:
         return self._parsed(name, Commit)
 
     def parents(self, commit: str) -> list[str]:
+        if commit in self.shallow:
+            return []
         return [parent.decode() for parent in self.commit(commit).parents]
 
     def root(self, commit: str | None) -> Entry | None:
@@ -141,8 +162,8 @@ class Objects:
 
     def save(self, deadline: Deadline, more: Iterable[tuple[str, int, bytes]] = ()) -> None:
         """Makes what was added durable, and `more`, which need not fit in memory at once."""
-        with lock.locked(paths.own_folder(self._git_dir) / "pack", deadline):
-            pack = RollingPack(self._git_dir, self.blob)
+        with lock.locked(paths.own_folder(self.git_dir) / "pack", deadline):
+            pack = RollingPack(self.git_dir, self.blob)
             for name, kind, data in more:
                 pack.add(name, kind, data)
             for name in self._unsaved:
@@ -193,6 +214,6 @@ class Objects:
 
     def _damaged(self, name: str) -> Damaged:
         return Damaged(
-            f"The git object {name} in {self._git_dir} is missing or corrupt.",
+            f"The git object {name} in {self.git_dir} is missing or corrupt.",
             "Run `git fsck` there, and restore the object from a backup or another clone.",
         )

@@ -17,7 +17,8 @@ import attrs
 from dulwich.object_format import SHA1
 from dulwich.pack import OFS_DELTA, load_pack_index, pack_object_header, write_pack_index_v2
 
-from agentctx._core import files, paths
+from agentctx._core import files, lock, paths
+from agentctx._core.deadline import Deadline
 from agentctx._git.delta import prefix_delta, shared_prefix
 
 BLOB = 3
@@ -73,7 +74,7 @@ class RollingPack:
         if is_large and self._chain:
             body = self._as_delta(object_id, data)
         if body is None:
-            body = _packed(kind, None, data)
+            body = packed(kind, None, data)
             if is_large and (not self._chain or 2 * len(data) >= self._chain[-1].size):
                 self._chain = [_Version(0, object_id, offset, len(data), len(data))]
                 self._root_size, self._newest = len(body), data
@@ -120,10 +121,10 @@ class RollingPack:
         base = self._chain[-1]
         self._chain.append(_Version(number, object_id, self._size, len(data), len(data)))
         self._newest = data
-        return _packed(OFS_DELTA, self._size - base.offset, prefix_delta(base.size, base.shared, data))
+        return packed(OFS_DELTA, self._size - base.offset, prefix_delta(base.size, base.shared, data))
 
     def _recover(self) -> _State:
-        files.sweep(self._own)
+        _sweep(self._own, self._folder)
         try:
             latest, before = (
                 _State(state["name"], state["root_size"], tuple(_Version(**v) for v in state["chain"]))
@@ -171,5 +172,26 @@ class RollingPack:
         return self._folder / f"{state.name}.{suffix}"
 
 
-def _packed(kind: int, distance: int | None, data: bytes) -> bytes:
-    return bytes(pack_object_header(kind, distance, len(data), SHA1)) + zlib.compress(data, 1)
+def install(git_dir: Path, pack: files.Bytes, index: bytes, deadline: Deadline) -> None:
+    """Durably adds a finished, self-contained pack beside the rolling one."""
+    own, folder = paths.own_folder(git_dir) / "pack", git_dir / "objects" / "pack"
+    name = f"pack-{pack[-_CHECKSUM_SIZE:].hex()}"
+    with lock.locked(own, deadline):
+        _sweep(own, folder)
+        files.replace(own / f"{name}.installing", durable=False)
+        files.replace(folder / f"{name}.pack", pack, scratch=own, mode=0o444)
+        files.replace(folder / f"{name}.idx", index, scratch=own, mode=0o444)
+        (own / f"{name}.installing").unlink()
+
+
+def _sweep(own: Path, folder: Path) -> None:
+    files.sweep(own)
+    for marker in own.glob("*.installing"):
+        if not (folder / f"{marker.stem}.idx").exists():
+            (folder / f"{marker.stem}.pack").unlink(missing_ok=True)
+        marker.unlink()
+
+
+def packed(kind: int, base: int | bytes | None, data: bytes) -> bytes:
+    """One entry of a pack. A delta's `base` is a distance or a binary id."""
+    return bytes(pack_object_header(kind, base, len(data), SHA1)) + zlib.compress(data, 1)

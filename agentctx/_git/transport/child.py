@@ -1,0 +1,132 @@
+"""A child process that cannot prompt, and cannot outlast a deadline."""
+
+import os
+import selectors
+import signal
+import subprocess
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Self
+
+from agentctx._core.deadline import Deadline
+from agentctx._git.transport.faults import Fault, time_left
+from agentctx.errors import Unavailable
+
+_CHUNK = 1 << 16
+_GRACE_SECONDS = 0.25
+_NO_PROMPTS = {
+    "GIT_TERMINAL_PROMPT": "0",
+    "GIT_ASKPASS": "",
+    "SSH_ASKPASS_REQUIRE": "never",
+    "GCM_INTERACTIVE": "never",
+    "LC_ALL": "C",  # Refusals are told apart by their words.
+}
+# Ways to a dialog box, and what a git hook that runs us has set for its own repository.
+_NOT_INHERITED = (
+    *("SSH_ASKPASS", "DISPLAY", "GIT_PROTOCOL", "GIT_DIR", "GIT_COMMON_DIR", "GIT_WORK_TREE"),
+    *("GIT_INDEX_FILE", "GIT_NAMESPACE", "GIT_OBJECT_DIRECTORY", "GIT_ALTERNATE_OBJECT_DIRECTORIES"),
+    "GIT_QUARANTINE_PATH",
+)
+
+
+class Child:
+    def __init__(
+        self, command: Sequence[str], variables: Mapping[str, str], folder: Path | None, deadline: Deadline
+    ) -> None:
+        time_left(deadline)
+        inherited = {name: value for name, value in os.environ.items() if name not in _NOT_INHERITED}
+        try:
+            self._process = subprocess.Popen(
+                command,
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.PIPE,
+                bufsize=0,
+                cwd=folder,
+                env={**inherited, **_NO_PROMPTS, **variables},
+                start_new_session=True,  # No terminal to ask on, and one group to kill.
+            )
+        except OSError as error:
+            raise Fault(Unavailable, "needs a program that cannot be run", str(error)) from None
+        assert self._process.stdin and self._process.stdout and self._process.stderr
+        self._input, self._output = self._process.stdin, self._process.stdout
+        self._errors = self._process.stderr
+        self._deadline = deadline
+        self._unsent = memoryview(b"")
+        self._complaints = b""
+        os.set_blocking(self._input.fileno(), False)
+        self._selector = selectors.PollSelector()
+        self._selector.register(self._output, selectors.EVENT_READ)
+        self._selector.register(self._errors, selectors.EVENT_READ)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, failure: object, *_: object) -> None:
+        self._input.close()
+        try:
+            if failure is None:
+                with suppress(subprocess.TimeoutExpired):
+                    self._process.wait(min(_GRACE_SECONDS, self._deadline.left))
+        finally:
+            if self._process.returncode is None:
+                self._kill()
+            self._output.close()
+            self._errors.close()
+
+    def send(self, data: bytes) -> None:
+        """The child's last input, which goes out while its answer is read so that neither side blocks."""
+        self._unsent = memoryview(data)
+        self._selector.register(self._input, selectors.EVENT_WRITE)
+        self._feed()
+
+    def read(self, size: int) -> bytes:
+        """Up to `size` bytes of output; none at its end."""
+        while True:
+            ready = {key.fileobj for key, _ in self._selector.select(min(time_left(self._deadline), 3600))}
+            if self._input in ready:
+                self._feed()
+            if self._errors in ready:
+                self._listen()
+            if self._output in ready:
+                return os.read(self._output.fileno(), size)
+
+    def last_words(self) -> str:
+        """The end of standard error, once the output has ended."""
+        self._selector.unregister(self._output)
+        if not self._input.closed:
+            self._close_input()
+        patience = Deadline(min(_GRACE_SECONDS, self._deadline.left))
+        while self._selector.get_map() and patience.left and self._selector.select(patience.left):
+            self._listen()
+        return self._complaints.decode(errors="replace")
+
+    def _feed(self) -> None:
+        try:
+            self._unsent = self._unsent[os.write(self._input.fileno(), self._unsent[:_CHUNK]) :]
+        except BlockingIOError:
+            return
+        except BrokenPipeError:  # Its output says why.
+            self._unsent = memoryview(b"")
+        if not self._unsent:
+            self._close_input()
+
+    def _close_input(self) -> None:
+        with suppress(KeyError):
+            self._selector.unregister(self._input)
+        self._input.close()
+
+    def _listen(self) -> None:
+        if data := os.read(self._errors.fileno(), _CHUNK):
+            self._complaints = (self._complaints + data)[-_CHUNK:]
+        else:
+            self._selector.unregister(self._errors)
+
+    def _kill(self) -> None:
+        # Asked first, git removes its lock files.
+        for number, patience in ((signal.SIGTERM, _GRACE_SECONDS), (signal.SIGKILL, None)):
+            with suppress(ProcessLookupError, PermissionError):
+                os.killpg(self._process.pid, number)
+            with suppress(subprocess.TimeoutExpired):
+                self._process.wait(patience)
