@@ -467,10 +467,8 @@ def test_a_checked_out_branch_is_never_moved(tmp_path):
     clone.push(None, clone.commit(None, b"one"), "refs/heads/side")
 
 
-@pytest.mark.parametrize("victim", [".idx", "/main"])
-def test_a_killed_pusher_does_not_wedge_a_path_remote(bare, tmp_path, victim):
-    clone = Clone(tmp_path / "clone", bare)
-    tip = clone.commit(None, b"one")
+def run_until_killed(clone, call, victim):
+    """Makes `call` on the clone's remote in a process that dies as it renames a file to `victim`."""
     program = f"""
 import os, pathlib
 from agentctx._core import deadline, gitconfig
@@ -478,12 +476,30 @@ from agentctx._git import objects, transport
 replace = os.replace
 os.replace = lambda a, b: os.kill(os.getpid(), 9) if str(b).endswith({victim!r}) else replace(a, b)
 ours = objects.Objects(pathlib.Path({str(clone.dirs.git_dir)!r}))
-transport.Remote({str(bare)!r}, gitconfig.Config()).push(ours, {MAIN!r}, None, {tip!r}, deadline.Deadline(30))
+transport.Remote({clone.url!r}, gitconfig.Config()).{call}
 """
     assert subprocess.run([sys.executable, "-c", program]).returncode == -9
+
+
+@pytest.mark.parametrize("victim", [".idx", "/main"])
+def test_a_killed_pusher_does_not_wedge_a_path_remote(bare, tmp_path, victim):
+    clone = Clone(tmp_path / "clone", bare)
+    tip = clone.commit(None, b"one")
+    run_until_killed(clone, f"push(ours, {MAIN!r}, None, {tip!r}, deadline.Deadline(30))", victim)
     assert clone.push(None, tip) == git(bare, "rev-parse", MAIN)
     assert not list(bare.rglob("*.lock"))
     git(bare, "fsck", "--strict")
+
+
+def test_what_a_killed_fetch_of_a_long_history_leaves_is_swept(web, bare, tmp_path):
+    tip = Clone(tmp_path / "other", bare).publish(None, *(b"%d" % number for number in range(110)))
+    call = f"fetch(ours, lambda _: [{MAIN!r}], [], deadline.Deadline(30))"
+    run_until_killed(web, call, ".idx")
+    [leftover] = packs(web.dirs.git_dir)
+    web.commit(None, b"any write")
+    assert not leftover.exists()
+    web.fetch()
+    assert web.read(tip) == b"109"
 
 
 def test_origin_follows_gits_rules_for_addresses(server, bare, tmp_path):

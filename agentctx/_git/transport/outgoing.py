@@ -30,7 +30,7 @@ def build(objects: Objects, new: str, known: Sequence[str], deadline: Deadline, 
     """A thin pack holds deltas on objects that only the receiver has."""
     read = lru_cache(maxsize=4)(objects.peek)
     items = list(reach.added(objects, [new], known, deadline))
-    # A file may return to an earlier version. As a base that version must wait its turn, or deltas would loop.
+    # A file may return to an earlier version. As a base it must wait its turn, or deltas would loop.
     unsent = {item.id for item in items}
     sent: dict[str, bytes] = {}
     for name, _, base in items:

@@ -92,7 +92,7 @@ class _Walk:
                 yield item
 
     def _tree(self, commit: str) -> str:
-        return self._objects.commit(commit).tree.decode()
+        return bytes(self._objects.commit(commit).tree).decode()
 
     def _changed(self, tree: Item) -> Iterator[Item]:
         # Whole entries are compared as bytes: a folder may have thousands, of which a commit changes one.

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
@@ -81,13 +81,21 @@ class Remote:
         with self._talking(self._source, deadline):
             way = self._way(self._source)
             known = [commit for commit in dict.fromkeys(haves) if objects.has(commit)]
-            try:
-                return way.fetch(objects, partial(_needs, objects, select, known, deadline), deadline)
-            except Incomplete:
-                if not known or not reach.is_partial(objects):
-                    raise
-                # The server left out a file of our history, which this clone never had.
-                return way.fetch(objects, partial(_needs, objects, select, [], deadline), deadline)
+            tips: list[str] = []
+
+            def decide(advertised: Advertised) -> Needs:
+                refs = advertised.refs
+                tips[:] = dict.fromkeys(refs[name] for name in select(advertised) if name in refs)
+                return _needs(objects, tips, known, deadline)
+
+            if known and reach.is_partial(objects):
+                # The remote leaves out the files of our history, and this clone may never have had them.
+                with suppress(Incomplete):
+                    advertised = way.fetch(objects, decide, deadline)
+                    if all(reach.has_files(objects, tip, deadline) for tip in tips):
+                        return advertised
+                known.clear()
+            return way.fetch(objects, decide, deadline)
 
     def push(self, objects: Objects, ref: str, old: str | None, new: str, deadline: Deadline) -> None:
         """Moves the remote's `ref` from `old` to its saved descendant `new`, unless it is there already.
@@ -146,7 +154,7 @@ class Remote:
 def origin(
     dirs: GitDirs, config: Config, *, credentials: Callable[[str], Credentials | None] | None = None
 ) -> Remote | None:
-    """The repository's `origin`, if it has one. Of another user's repository, only the addresses are obeyed."""
+    """The repository's `origin`, if any. Of another user's repository, only the addresses are obeyed."""
     url, push_url = (
         next(filter(None, config.get_all(f"remote.origin.{key}")), None) for key in ("url", "pushurl")
     )
@@ -158,19 +166,6 @@ def origin(
     return Remote(url, config, base=dirs.worktree or dirs.git_dir, credentials=credentials, push_url=push_url)
 
 
-def _needs(
-    objects: Objects,
-    select: Callable[[Advertised], Iterable[str]],
-    known: list[str],
-    deadline: Deadline,
-    advertised: Advertised,
-) -> Needs:
-    tips = dict.fromkeys(advertised.refs[name] for name in select(advertised) if name in advertised.refs)
-    if tips and reach.is_partial(objects):
-        known = [commit for commit in known if reach.has_files(objects, commit, deadline)]
-        if any(
-            objects.has(tip) and not reach.has_files(objects, tip, deadline) for tip in tips.keys() - known
-        ):
-            return Needs(list(tips), [])
+def _needs(objects: Objects, tips: list[str], known: list[str], deadline: Deadline) -> Needs:
     wants = [tip for tip in tips if tip not in known and not reach.is_complete(objects, tip, known, deadline)]
     return Needs(wants, known)
