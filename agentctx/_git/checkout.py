@@ -101,8 +101,14 @@ class Checkout:
             self.notices.append(f"Your uncommitted {path} met another, and is now {beside(path, blob)}.")
             return ""
         merged = new and merge_text(self._objects.blob(old.id), found, self._objects.blob(new.id))
-        if merged is None:
-            self.notices.append(f"{path} changed on the remote; your uncommitted version was left as it is.")
+        if new is None:
+            self.notices.append(f"{path} was removed on the remote; your uncommitted version stays.")
+        elif merged is None:
+            copy = beside(path, new.id)
+            files.replace(self._worktree.root / copy, self._objects.blob(new.id), scratch=self._scratch)
+            self.notices.append(
+                f"{path} changed on the remote too. Yours stays; take what you need from {copy}."
+            )
         elif merged != found:
             files.replace(target, merged, scratch=self._scratch, mode=target.stat().st_mode & 0o777)
         return None

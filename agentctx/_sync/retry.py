@@ -27,5 +27,5 @@ def attempts(deadline: Deadline) -> Iterator[int]:
             raise Timeout(
                 f"Other writers won {number + 1} race(s) for the remote in {deadline.seconds:g} seconds. "
                 "Everything local is kept.",
-                "Try again, or pass a longer timeout.",
+                "Try again, or pass a longer timeout. With no other writer, look for a stale .lock there.",
             )

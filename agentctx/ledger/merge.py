@@ -63,8 +63,10 @@ def lost(before: Document, after: Document) -> list[Json]:
     return [note for note in change.removed if not is_there(note)]
 
 
-def merge(base: Document, ours: Document, theirs: Document, *, purged: Collection[str] = ()) -> Merged:
-    """Only additions go out, scrubbed, and none whose id is in `purged`."""
+def merge(
+    base: Document, ours: Document, theirs: Document, *, purged: Collection[tuple[str, ...]] = ()
+) -> Merged:
+    """Only additions go out, scrubbed, and none whose content is in `purged`."""
     change = difference(base, ours)
     left_out = [f"The edit of note {note_id}: supersede it instead." for note_id in change.edited]
     left_out += [f"The removal of note {fields_of(note).id}." for note in change.removed]
@@ -72,7 +74,7 @@ def merge(base: Document, ours: Document, theirs: Document, *, purged: Collectio
         theirs = document.parse(ours.frame)
     elif base.data != splice.EMPTY and json.loads(base.frame) != json.loads(ours.frame):
         left_out.append(f"The edit of the keys beside the notes in {FILE}.")
-    notes, redactions = scrub_json([note for note in change.added if fields_of(note).id not in purged])
+    notes, redactions = scrub_json([note for note in change.added if fields_of(note).content not in purged])
 
     known = Shelf(theirs.notes) if notes else Shelf()
     notes = _moved_targets(notes, ours, known) + notes

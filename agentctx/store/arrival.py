@@ -1,5 +1,7 @@
 """What has arrived from the store's remote, and above all what the remote has lost."""
 
+from typing import NamedTuple
+
 from agentctx._core.secrets import scrub_json
 from agentctx._git import history
 from agentctx._git.objects import Change
@@ -13,6 +15,14 @@ from agentctx.ledger.fields import FILE, Json, fields_of
 from agentctx.ledger.identity import Shelf, new_among
 from agentctx.ledger.versions import Versions
 from agentctx.retros import is_retro
+
+
+class Purged(NamedTuple):
+    """What was published and is gone. Plain git can make us commit it again; it must not go back out."""
+
+    notes: frozenset[tuple[str, ...]] = frozenset()  # By content.
+    paths: frozenset[str] = frozenset()
+    blobs: frozenset[str] = frozenset()
 
 
 class Arrival:
@@ -29,6 +39,11 @@ class Arrival:
         self._damage: str | None = None
         self._lost: list[Json] = []
         self.difference = ledgers.Difference([], [], [])
+        self.notices = [
+            f"{path} was removed on the remote; the history still has it."
+            for path, _, now in (objects.changes(base, onto) if sides.published else ())
+            if now is None and is_retro(path) and not sides.is_rewritten
+        ]
         entry = objects.entry(onto, FILE)
         if all(objects.entry(commit, FILE) == entry for commit in (sides.head, base, *sides.published)):
             return
@@ -55,14 +70,24 @@ class Arrival:
             return f"The remote has lost {len(ids)} note(s), {ids[0]} first."
         return self._damage
 
-    def purged(self) -> tuple[set[str], set[str]]:
-        """The ids and the paths that are gone. Raises Rewritten if what is left cannot be followed."""
+    def purged(self) -> Purged:
+        """Raises Rewritten if what is left cannot be followed."""
         if self._damage:
             raise Rewritten(self._damage, "Correct it there, or run `agentctx sync --restore`.")
-        changes = (
-            c for published in self._sides.published for c in self._objects.changes(published, self._onto)
+        theirs = self._versions.at(self._objects, self._onto)
+        notes: list[Json] = []
+        changes: list[Change] = []
+        for published in self._sides.published:
+            before = self._versions.at(self._objects, published)
+            change = ledgers.difference(before, theirs)
+            edited = set(change.edited)
+            notes += [*change.removed, *(note for note in before.notes if fields_of(note).id in edited)]
+            changes += self._objects.changes(published, self._onto)
+        return Purged(
+            frozenset(fields_of(note).content for note in (*notes, *scrub_json(notes)[0])),
+            frozenset(change.path for change in changes if change.new is None),
+            frozenset(change.old.id for change in changes if change.old),
         )
-        return {fields_of(note).id for note in self._lost}, {c.path for c in changes if c.new is None}
 
     def restored(self, message: str) -> str:
         """A scratch commit: the tip with all that it has lost, scrubbed."""

@@ -13,7 +13,7 @@ from agentctx._git.transport import Advertised, Remote
 from agentctx._sync.merge import Merge, removals_first
 from agentctx._sync.replica import Footing, Push
 from agentctx._sync.sides import Sides
-from agentctx.errors import Error, Rewritten
+from agentctx.errors import Damaged, Error, GitBusy, Rewritten
 from agentctx.ledger import merge as ledgers
 from agentctx.ledger.catalog import Catalog
 from agentctx.ledger.fields import FILE
@@ -21,7 +21,7 @@ from agentctx.ledger.places import KEPT_REF, Places
 from agentctx.ledger.versions import Versions
 from agentctx.retros import is_retro
 from agentctx.store import commit, seed
-from agentctx.store.arrival import Arrival
+from agentctx.store.arrival import Arrival, Purged
 from agentctx.store.tools import Tools
 
 OnRewrite = Literal["stop", "accept", "restore"]
@@ -53,8 +53,8 @@ class StoreReplica:
         self._claims = claims
         self._is_claimed = False
         self._versions = Versions()
-        self._purged_notes: set[str] = set()
-        self._purged_files: set[str] = set()
+        self._purged = Purged()
+        self.notices: list[str] = []
         self.advertised = Advertised({}, None)
         self.arrived = ledgers.Difference([], [], [])
 
@@ -62,7 +62,13 @@ class StoreReplica:
         return commit.writing(self._places, deadline)
 
     def settle(self, repository: Repository, deadline: Deadline) -> str:
-        return commit.commit_pending(self._places, self._catalog, repository, deadline)
+        try:
+            return commit.commit_pending(self._places, self._catalog, repository, deadline)
+        except Damaged:
+            # Damage that someone has committed is no edit in progress, and must not block every later sync.
+            if repository.objects.file(repository.ref("HEAD"), FILE) != files.read(self._places.ledger):
+                raise
+            return commit.commit_pending(self._places, self._catalog, repository, deadline, repair=True)
 
     def branch(self, advertised: Advertised) -> str:
         self.advertised = advertised
@@ -70,6 +76,12 @@ class StoreReplica:
 
     def footing(self, repository: Repository, sides: Sides) -> Footing:
         objects, tip = repository.objects, sides.tip
+        here, shared = gitdir.head_branch(self.dirs), self.branch(self.advertised)
+        if here != shared and repository.ref(shared):
+            raise GitBusy(
+                f"{self._places.root} is on a side branch, which is not published. Its notes are kept.",
+                f"Run `git switch {shared.removeprefix('refs/heads/')}` there.",
+            )
         if tip and not sides.published and not sides.base and not objects.entry(tip, FILE):
             raise Error(
                 f"The remote is not a store: it has no {FILE}. Nothing was pushed.",
@@ -80,15 +92,14 @@ class StoreReplica:
         onto = tip or own_seed or seed.first_commit(repository)
         base = sides.base or own_seed or (None if tip else onto)
         arrival = Arrival(repository, self._versions, sides, base, onto)
-        self.arrived = arrival.difference
+        self.arrived, self.notices = arrival.difference, arrival.notices
         if arrival.loss is None:
             return Footing(base, onto, onto)
         if self._on_rewrite == "stop":
             raise Rewritten(f"{arrival.loss} Nothing was pushed, and everything here is kept.", _CHOICE)
         if self._on_rewrite == "restore":
             return Footing(base, arrival.restored(f"{self.subject} restore what the remote had lost"), onto)
-        # After a plain `git reset` onto the remote we append published things again. They must not go back.
-        self._purged_notes, self._purged_files = arrival.purged()
+        self._purged = arrival.purged()
         return Footing(base, onto, onto)
 
     def merge(self, merge: Merge, base: str | None, ours: str) -> None:
@@ -98,7 +109,9 @@ class StoreReplica:
             elif is_retro(change.path) and _takes_away(merge.objects, change):
                 if merge.objects.entry(merge.theirs, change.path) not in (None, change.new):
                     merge.left_out.append(f"The {'edit' if change.new else 'removal'} of {change.path}.")
-            elif change.path not in self._purged_files:
+            elif change.new and (change.path in self._purged.paths or change.new.id in self._purged.blobs):
+                merge.left_out.append(f"{change.path}, which holds what the remote has purged.")
+            else:
                 merge.merge_file(change)
         _keep_layout(merge)
 
@@ -125,7 +138,7 @@ class StoreReplica:
 
     def _merge_ledger(self, merge: Merge, base: str | None, ours: str) -> None:
         sides = (self._versions.at(merge.objects, side) for side in (base, ours, merge.theirs))
-        merged = ledgers.merge(*sides, purged=self._purged_notes)
+        merged = ledgers.merge(*sides, purged=self._purged.notes)
         if merged.sent:
             merge.put(FILE, merged.data)
         if merged.local is not merged.data:

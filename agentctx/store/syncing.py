@@ -124,7 +124,7 @@ def _with_remote(
         edited=tuple(replica.arrived.edited),
         renamed=merge.renamed,
         left_out=tuple(scrub(item)[0] for item in merge.left_out),
-        notices=tuple(scrub(notice)[0] for notice in (*merge.notices, *outcome.notices)),
+        notices=tuple(scrub(notice)[0] for notice in (*replica.notices, *merge.notices, *outcome.notices)),
         redactions=tuple(merge.redactions),
     )
 

@@ -7,7 +7,9 @@ IDENTITY = ["-c", "user.name=Plain Git", "-c", "user.email=plain@example.com"]
 
 
 def git(folder, *arguments, check=True, stdin=""):
-    done = subprocess.run(["git", *IDENTITY, *map(str, arguments)], cwd=folder, input=stdin.encode(), capture_output=True)
+    done = subprocess.run(
+        ["git", *IDENTITY, *map(str, arguments)], cwd=folder, input=stdin.encode(), capture_output=True
+    )
     assert not (check and done.returncode), done.stderr.decode()
     return done.stdout.decode().strip()
 

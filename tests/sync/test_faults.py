@@ -116,11 +116,11 @@ def test_a_declined_push_is_tried_once(fleet, server):
     assert sum(map(is_push, server.requests)) == 1
 
 
-def test_a_kill_at_any_step_of_a_sync_loses_nothing(tmp_path):
+def test_a_kill_during_a_sync_loses_nothing(tmp_path):
     git(tmp_path, "init", "--bare", "remote.git")
     fleet = Fleet(tmp_path, tmp_path / "remote.git", tmp_path / "remote.git")
     ours, theirs = fleet.machine(), fleet.machine()
-    for step in itertools.count():
+    for turn, step in enumerate(itertools.count(step=3)):
         with theirs.run("run") as run:
             run.add_retro(str(step), "s", "7d", "text")
             theirs.ledger.extend([note(f"n{step}", f"theirs {step}")])
@@ -130,7 +130,7 @@ def test_a_kill_at_any_step_of_a_sync_loses_nothing(tmp_path):
         assert f"ours {step}" in titles(ours)
         ours.ledger.append("lesson", f"after {step}")
         ours.sync()
-        assert committed_titles(fleet.bare)[3 * step :] == [
+        assert committed_titles(fleet.bare)[3 * turn :] == [
             f"{who} {step}" for who in ("theirs", "ours", "after")
         ]
         assert git(ours.path, "status", "--porcelain") == ""
@@ -232,3 +232,31 @@ class Machines(RuleBasedStateMachine):
 
 TestMachines = Machines.TestCase
 TestMachines.settings = settings(max_examples=12, stateful_step_count=25)
+
+
+def test_a_tool_that_arrives_holds_the_push_until_it_is_trusted(fleet, tmp_path):
+    ours, calls = fleet.machine(), tmp_path / "calls"
+
+    def ship(path):
+        tool = path / "recipes/tools/task-claim"
+        tool.parent.mkdir(parents=True)
+        tool.write_text(f'#!/bin/sh\necho "$1 $2" >> {calls}\n[ "$2" != busy ] || exit 3\n')
+        tool.chmod(0o755)
+
+    fleet.by_plain_git(ship)
+    ours.ledger.append("lesson", "held")
+    with pytest.raises(agentctx.Untrusted, match="agentctx trust"):
+        ours.sync()
+    assert not calls.exists()
+    assert command("trust", "--yes", "--store", ours.path).returncode == 0
+    ours.sync()
+    assert committed_titles(fleet.bare) == ["held"]
+    assert calls.read_text() == "acquire ledger\nrelease ledger\n"
+    assert command("lease", "acquire", "busy", "agent", "--store", ours.path).returncode == 3
+    assert ours.leases.list() == []
+
+
+def test_a_public_remote_gets_no_lease(fleet, server):
+    server.public = True
+    with pytest.raises(agentctx.NotPrivate):
+        fleet.machine().leases.acquire("task", agent="a")

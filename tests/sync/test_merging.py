@@ -189,3 +189,24 @@ def test_racing_machines_all_arrive(fleet, tmp_path, by):
         == 20
     )
     fleet.assert_converged(*stores)
+
+
+def test_a_committed_broken_ledger_blocks_nothing(fleet):
+    ours = fleet.machine()
+    ours.ledger.append("lesson", "before")
+    commit_files(ours.path, {"ledger.json": "{broken"})
+    ours.ledger.append("lesson", "after")
+    fleet.assert_converged(ours)
+    assert titles(ours) == ["before", "after"]
+
+
+def test_a_side_branch_is_not_published_and_its_notes_are_kept(fleet):
+    ours = fleet.machine()
+    git(ours.path, "switch", "-c", "experiment")
+    commit_files(ours.path, {"draft": ""})
+    ours.ledger.append("lesson", "kept")
+    with pytest.raises(agentctx.GitBusy, match="git switch trunk"):
+        ours.sync()
+    git(ours.path, "switch", "trunk")
+    fleet.assert_converged(ours)
+    assert (titles(ours), (ours.path / "draft").exists()) == (["kept"], False)

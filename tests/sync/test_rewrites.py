@@ -89,3 +89,28 @@ def test_an_ordinary_edit_on_the_remote_is_accepted_and_reported(fleet, ours):
     assert ours.sync().edited == (list(ours.ledger)[1].id,)
     fleet.assert_converged(ours)
     assert titles(ours) == ["kept", "reworded", "unpublished"]
+
+
+def test_a_note_redacted_in_place_does_not_go_back_out(fleet):
+    ours = fleet.machine()
+    ours.ledger.append("lesson", "db swordfish", body="it is swordfish")
+    ours.sync()
+    edit(ours.path, lambda notes: notes[0].update(title="db", body="gone"))
+    git(ours.path, "commit", "--amend", "-am", "redacted")
+    git(ours.path, "push", "--force", fleet.bare, "HEAD")
+    ours.sync(accept_rewrite=True)
+    assert titles(ours) == committed_titles(fleet.bare) == ["db"]
+
+
+def test_a_purged_file_does_not_go_back_out_under_another_name(fleet, ours):
+    (ours.path / "copy.md").write_text("purged")
+    git(ours.path, "add", "copy.md")
+    git(ours.path, "commit", "-m", "a copy")
+    force_push(fleet)
+    assert "copy.md" in ours.sync(accept_rewrite=True).left_out[0]
+    assert "copy.md" not in git(fleet.bare, "ls-tree", "HEAD")
+
+
+def test_a_retro_removed_on_the_remote_is_reported(fleet, ours):
+    fleet.by_plain_git(lambda path: (path / "retro/kept-s-7d.md").unlink())
+    assert "kept-s-7d.md was removed" in ours.sync().notices[0]
