@@ -45,7 +45,13 @@ def sync(replica: Replica, remote: Remote, deadline: Deadline, *, push: bool = T
     with files.storage_errors("sync"), lock.locked(own / f"sync-{replica.name}", deadline):
         with replica.writing(deadline) as repository:
             head = replica.settle(repository, deadline)
-        for retries in attempts(deadline):
+
+        def look() -> object:
+            with Repository(replica.dirs) as repository:
+                advertised = remote.fetch(repository.objects, lambda _: (), (), deadline)
+            return advertised.refs.get(replica.branch(advertised))
+
+        for retries in attempts(deadline, look=look):
             with Repository(replica.dirs) as repository, suppress(LostRace):
                 outcome = _Attempt(replica, remote, repository, head, deadline).run(push=push)
                 return attrs.evolve(outcome, retries=retries)

@@ -3,27 +3,35 @@
 import itertools
 import random
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from agentctx._core.deadline import Deadline
 from agentctx.errors import Timeout
 
-_SHORTEST = 0.02
-_MAX_SLOTS = 8
+_SHORTEST_SLOT = 0.02
+_LONGEST_SLOT = 0.7
+_MAX_LOOKS = 8
 
 
-def attempts(deadline: Deadline) -> Iterator[int]:
+def attempts(deadline: Deadline, *, look: Callable[[], object] = lambda: None) -> Iterator[int]:
     """Yields 0 at once, and each further number after a random pause. Raises Timeout at the deadline.
 
-    Rivals must spread out over several attempts' time to stop colliding, so the pause scales with that.
+    The pause scales with the time that an attempt takes. `look` is a cheap view of the remote: while that
+    keeps changing, a rival is on a winning streak and an attempt would only slow it, so the pause goes on.
     """
     jitter = random.SystemRandom()  # Forked rivals would share an ordinary generator's sequence.
+    slot = _LONGEST_SLOT
     for number in itertools.count():
         started = time.monotonic()
         yield number
-        slot = max(_SHORTEST, time.monotonic() - started)
-        time.sleep(jitter.uniform(0, min(slot * min(number + 2, _MAX_SLOTS), deadline.left / 2)))
-        if not deadline.left:
+        slot = max(_SHORTEST_SLOT, min(slot, time.monotonic() - started))
+        patience = Deadline(deadline.left / 3)
+        seen = look() if patience.left > slot else None
+        for _ in range(_MAX_LOOKS):
+            time.sleep(min(slot * jitter.uniform(1, min(number + 3, 5)), patience.left))
+            if not patience.left or seen == (seen := look()):
+                break
+        if deadline.left < _SHORTEST_SLOT:
             raise Timeout(
                 f"Other writers won {number + 1} race(s) for the remote in {deadline.seconds:g} seconds. "
                 "Everything local is kept.",

@@ -10,7 +10,7 @@ from agentctx.ledger.document import Document
 from agentctx.ledger.fields import FILE, Fields, Json, fields_of
 from agentctx.ledger.identity import Shelf, identified, is_surely_edit, new_among
 from agentctx.ledger.places import KEPT_REF
-from agentctx.ledger.versions import Versions
+from agentctx.ledger.versions import ledger_at
 
 
 def by_id(notes: Iterable[Json]) -> dict[str, Fields]:
@@ -21,12 +21,11 @@ class Baseline:
     def __init__(self, repository: Repository, head: str | None) -> None:
         self._repository = repository
         self._head = head
-        self._versions = Versions()
         self._kept = repository.ref(KEPT_REF)
 
     @cached_property
     def document(self) -> Document:
-        return self._versions.at(self._repository.objects, self._head)
+        return ledger_at(self._repository.objects, self._head)
 
     @cached_property
     def notes(self) -> list[Json]:
@@ -39,7 +38,7 @@ class Baseline:
             return []
         now = by_id(self.notes)
         dropped = []
-        for note in map(identified, self._versions.at(self._repository.objects, self._kept).notes):
+        for note in map(identified, ledger_at(self._repository.objects, self._kept).notes):
             was = fields_of(note)
             holder = now.get(was.id)
             if holder is None or not (
@@ -57,4 +56,4 @@ class Baseline:
     def _shared_ids(self) -> set[str]:
         """The ids that HEAD inherited, so that other content under one of them can be an edit."""
         fork = history.fork_point(self._repository.objects, self._kept, self._head)
-        return set(by_id(self._versions.at(self._repository.objects, fork).notes))
+        return set(by_id(ledger_at(self._repository.objects, fork).notes))

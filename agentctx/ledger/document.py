@@ -6,7 +6,7 @@ The window is decoded as Latin-1, one character to a byte, so that positions in 
 import io
 import json
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import Any, BinaryIO, NamedTuple, NoReturn
 
 from agentctx._core import text
@@ -48,11 +48,11 @@ class Document(NamedTuple):
         return len(self.data[: self.spans[0].start].rstrip()) if self.spans else self.last[0]
 
 
-def parse(data: bytes, name: str = FILE, *, known: Sequence[Span] = ()) -> Document:
-    """Raises Damaged, naming the place. `known` are leading notes that need no second reading."""
+def parse(data: bytes, name: str = FILE) -> Document:
+    """Raises Damaged, naming the place."""
     data = as_utf8(data, name)
     scanner = Scanner(io.BytesIO(data), name)
-    spans = [*known, *scanner.spans(after=known[-1].end if known else 0)]
+    spans = list(scanner.spans())
     return Document(data, spans, spans[-1][:2] if spans else (scanner.opening, scanner.opening))
 
 

@@ -64,9 +64,17 @@ def lost(before: Document, after: Document) -> list[Json]:
 
 
 def merge(
-    base: Document, ours: Document, theirs: Document, *, purged: Collection[tuple[str, ...]] = ()
+    base: Document,
+    ours: Document,
+    theirs: Document,
+    *,
+    purged: Collection[tuple[str, ...]] = (),
+    unseen_bytes: int = 0,
 ) -> Merged:
-    """Only additions go out, scrubbed, and none whose content is in `purged`."""
+    """Only additions go out, scrubbed, and none whose content is in `purged`.
+
+    `unseen_bytes` is the size of the shared notes that the three documents leave out.
+    """
     change = difference(base, ours)
     left_out = [f"The edit of note {note_id}: supersede it instead." for note_id in change.edited]
     left_out += [f"The removal of note {fields_of(note).id}." for note in change.removed]
@@ -88,8 +96,8 @@ def merge(
     ]
 
     data = splice.spliced(theirs.data, theirs.last, outgoing)
-    if outgoing and len(data) > MAX_LEDGER_BYTES:
-        fitting = _fitting(theirs, outgoing)
+    if outgoing and len(data) + unseen_bytes > MAX_LEDGER_BYTES:
+        fitting = _fitting(theirs, outgoing, MAX_LEDGER_BYTES - unseen_bytes)
         left_out.append(f"{len(outgoing) - len(fitting)} note(s) stay here, as the remote's {FILE} is full.")
         held += [note for note in outgoing if id(note) not in fitting]
         outgoing = list(fitting.values())
@@ -118,9 +126,9 @@ def _is_valid(note: Json) -> bool:
     return bool(ID.fullmatch(fields.id) and fields.kind in KINDS and fields.title)
 
 
-def _fitting(theirs: Document, notes: Sequence[Json]) -> dict[int, Json]:
+def _fitting(theirs: Document, notes: Sequence[Json], limit: int) -> dict[int, Json]:
     style = splice.style_of(theirs.data, theirs.last)
-    room = MAX_LEDGER_BYTES - len(theirs.data) - len(style.before_note)
+    room = limit - len(theirs.data) - len(style.before_note)
     fitting = {}
     for note in notes:
         size = len(splice.render(note, style).encode()) + len(style.before_note) + len(", ")

@@ -9,11 +9,10 @@ from agentctx._git.repository import Repository
 from agentctx._sync.merge import Merge
 from agentctx._sync.sides import Sides
 from agentctx.errors import Damaged, Rewritten
+from agentctx.ledger import document, salvage, splice, versions
 from agentctx.ledger import merge as ledgers
-from agentctx.ledger import salvage, splice
 from agentctx.ledger.fields import FILE, Json, fields_of
 from agentctx.ledger.identity import Shelf, new_among
-from agentctx.ledger.versions import Versions
 from agentctx.retros import is_retro
 
 
@@ -28,12 +27,9 @@ class Purged(NamedTuple):
 class Arrival:
     """`onto` is the remote's tip, or the first commit that an empty remote is about to get."""
 
-    def __init__(
-        self, repository: Repository, versions: Versions, sides: Sides, base: str | None, onto: str
-    ) -> None:
+    def __init__(self, repository: Repository, sides: Sides, base: str | None, onto: str) -> None:
         self._repository = repository
         self._objects = objects = repository.objects
-        self._versions = versions
         self._sides = sides
         self._onto = onto
         self._damage: str | None = None
@@ -47,16 +43,14 @@ class Arrival:
         entry = objects.entry(onto, FILE)
         if all(objects.entry(commit, FILE) == entry for commit in (sides.head, base, *sides.published)):
             return
-        try:
-            data = objects.file(onto, FILE)
-            if data is None:
-                raise Damaged(f"The remote has no file {FILE}.")
-            theirs = versions.parse(data, f"The remote's {FILE}")
-        except Damaged as damage:
-            self._damage, theirs = damage.message, versions.at(objects, onto)
-        self.difference = ledgers.difference(versions.at(objects, base), theirs)
-        for published in sides.published:
-            self._lost += ledgers.lost(versions.at(objects, published), theirs)
+        commits = (sides.head, onto, base, *sides.published)
+        found = versions.abridged(objects, commits)
+        if found is None:
+            found = versions.in_full(objects, commits)
+            self._damage = _damage_in(objects.file(onto, FILE), found.documents[1])
+        _, theirs, before, *published = found.documents
+        self.difference = ledgers.difference(before, theirs)
+        self._lost = [note for version in published for note in ledgers.lost(version, theirs)]
 
     @property
     def loss(self) -> str | None:
@@ -74,11 +68,11 @@ class Arrival:
         """Raises Rewritten if what is left cannot be followed."""
         if self._damage:
             raise Rewritten(self._damage, "Correct it there, or run `agentctx sync --restore`.")
-        theirs = self._versions.at(self._objects, self._onto)
+        theirs = versions.ledger_at(self._objects, self._onto)
         notes: list[Json] = []
         changes: list[Change] = []
         for published in self._sides.published:
-            before = self._versions.at(self._objects, published)
+            before = versions.ledger_at(self._objects, published)
             change = ledgers.difference(before, theirs)
             edited = set(change.edited)
             notes += [*change.removed, *(note for note in before.notes if fields_of(note).id in edited)]
@@ -100,8 +94,19 @@ class Arrival:
                     merge.merge_file(Change(path, None, had))
                 elif had and path != FILE and had != (shared := objects.entry(fork, path)):
                     merge.merge_file(Change(path, shared, had))
-        theirs = self._versions.at(objects, onto)
+        theirs = versions.ledger_at(objects, onto)
         salvaged = salvage.new_notes(objects.file(onto, FILE) or b"", theirs.notes) if self._damage else []
         missing = new_among(scrub_json(self._lost + salvaged)[0], Shelf(theirs.notes))
         merge.put(FILE, splice.spliced(theirs.data, theirs.last, missing))
         return self._repository.commit(objects.add_tree(onto, merge.edits), onto, message)
+
+
+def _damage_in(data: bytes | None, last_sound: document.Document) -> str | None:
+    if data is None:
+        return f"The remote has no file {FILE}."
+    try:
+        if data != last_sound.data:
+            document.parse(data, f"The remote's {FILE}")
+    except Damaged as damage:
+        return damage.message
+    return None

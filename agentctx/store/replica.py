@@ -15,10 +15,10 @@ from agentctx._sync.replica import Footing, Push
 from agentctx._sync.sides import Sides
 from agentctx.errors import Damaged, Error, GitBusy, Rewritten
 from agentctx.ledger import merge as ledgers
+from agentctx.ledger import versions
 from agentctx.ledger.catalog import Catalog
 from agentctx.ledger.fields import FILE
 from agentctx.ledger.places import KEPT_REF, Places
-from agentctx.ledger.versions import Versions
 from agentctx.retros import is_retro
 from agentctx.store import commit, seed
 from agentctx.store.arrival import Arrival, Purged
@@ -52,7 +52,6 @@ class StoreReplica:
         self._ensure_private = ensure_private
         self._claims = claims
         self._is_claimed = False
-        self._versions = Versions()
         self._purged = Purged()
         self.notices: list[str] = []
         self.advertised = Advertised({}, None)
@@ -91,7 +90,7 @@ class StoreReplica:
         own_seed = None if tip and sides.base else seed.root_of(repository, sides.head)
         onto = tip or own_seed or seed.first_commit(repository)
         base = sides.base or own_seed or (None if tip else onto)
-        arrival = Arrival(repository, self._versions, sides, base, onto)
+        arrival = Arrival(repository, sides, base, onto)
         self.arrived, self.notices = arrival.difference, arrival.notices
         if arrival.loss is None:
             return Footing(base, onto, onto)
@@ -137,16 +136,24 @@ class StoreReplica:
         return checkout.notices
 
     def _merge_ledger(self, merge: Merge, base: str | None, ours: str) -> None:
-        sides = (self._versions.at(merge.objects, side) for side in (base, ours, merge.theirs))
-        merged = ledgers.merge(*sides, purged=self._purged.notes)
+        commits = (ours, base, merge.theirs)
+        found = versions.abridged(merge.objects, commits)
+        merged = found and self._merged(found)
+        if not (found and merged) or found.may_hold(merged.sent):
+            found = versions.in_full(merge.objects, commits)
+            merged = self._merged(found)
         if merged.sent:
-            merge.put(FILE, merged.data)
+            merge.put(FILE, found.whole(merged.data))
         if merged.local is not merged.data:
-            merge.held[FILE] = merge.objects.add_file(merged.local)
+            merge.held[FILE] = merge.objects.add_file(found.whole(merged.local))
         merge.sent += merged.sent
         merge.renamed |= merged.renamed
         merge.left_out += merged.left_out
         merge.redactions += merged.redactions
+
+    def _merged(self, found: versions.Versions) -> ledgers.Merged:
+        ours, base, theirs = found.documents
+        return ledgers.merge(base, ours, theirs, purged=self._purged.notes, unseen_bytes=len(found.cut))
 
 
 def default_branch(advertised: Advertised, local: str | None) -> str:

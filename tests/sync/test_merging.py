@@ -210,3 +210,13 @@ def test_a_side_branch_is_not_published_and_its_notes_are_kept(fleet):
     git(ours.path, "switch", "trunk")
     fleet.assert_converged(ours)
     assert (titles(ours), (ours.path / "draft").exists()) == (["kept"], False)
+
+
+def test_an_id_used_again_is_caught_however_far_back_its_holder_is(fleet):
+    ours = fleet.machine()
+    ours.ledger.extend(note(f"n{number}", f"note {number}") for number in range(9))
+    ours.sync()
+    edit(ours.path, lambda notes: notes.append(note("n1", "pasted")))
+    commit_files(ours.path, {})
+    assert list(ours.sync().renamed) == ["n1"]
+    assert len({found["id"] for found in committed_notes(fleet.bare)}) == 10
