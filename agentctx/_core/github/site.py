@@ -1,0 +1,87 @@
+"""Which GitHub is meant: github.com, a ghe.com tenant or an Enterprise Server."""
+
+import os
+import re
+from urllib.parse import urlsplit
+
+import attrs
+
+from agentctx.errors import InvalidInput
+
+PUBLIC_HOST = "github.com"
+
+_HOST = r"(?:[a-z0-9][a-z0-9._-]*|\[[0-9a-f:]+\])(?::[0-9]{1,5})?"
+_LOOPBACK = r"(?:localhost|127(?:\.[0-9]{1,3}){3}|\[::1\])(?::[0-9]+)?"
+
+
+@attrs.frozen
+class Site:
+    """`host` is as `gh` knows it, and `variables` are those that may hold its token, in order."""
+
+    host: str
+    api_url: str
+    variables: tuple[str, ...]
+
+    @property
+    def graphql_url(self) -> str:
+        return self.api_url.removesuffix("/v3") + "/graphql"
+
+    @property
+    def git_url(self) -> str:
+        parts = urlsplit(self.api_url)
+        return f"{parts.scheme}://{_served_host(parts.netloc)}"
+
+
+def locate(*, host: str | None = None, api_url: str | None = None) -> Site:
+    """Arguments come before `GH_HOST` and `GITHUB_API_URL`. Raises InvalidInput for an unusable address."""
+    named = host_name(host or os.environ.get("GH_HOST", ""))
+    if named and not re.fullmatch(_HOST, named):
+        raise InvalidInput(
+            "The GitHub host is not a host name.", "Set `host` or GH_HOST to one such as github.example.com."
+        )
+    address = api_url or os.environ.get("GITHUB_API_URL", "").strip()
+    if address:
+        address = _checked(address)
+        served = _served_host(urlsplit(address).netloc)
+        if not named:
+            # Nothing but the address says whose token is meant, as in an Enterprise Server's own Actions.
+            return Site(served, address, tuple(dict.fromkeys(_variables(served) + _variables(PUBLIC_HOST))))
+        # Actions sets the variable for its own GitHub, which must not be sent another one's token.
+        if api_url or served == named or re.fullmatch(_LOOPBACK, served):
+            return Site(named, address, _variables(named))
+    named = named or PUBLIC_HOST
+    address = f"https://api.{named}" if _is_cloud(named) else f"https://{named}/api/v3"
+    return Site(named, _checked(address), _variables(named))
+
+
+def host_name(text: str) -> str:
+    """A host as people write it, less the scheme and the slash that they often add."""
+    return text.strip().lower().removeprefix("https://").rstrip("/")
+
+
+def _is_cloud(host: str) -> bool:
+    return host == PUBLIC_HOST or host.endswith(".ghe.com")
+
+
+def _served_host(api_host: str) -> str:
+    host = api_host.removesuffix(":443").removeprefix("api.")
+    return host if _is_cloud(host) else api_host
+
+
+def _variables(host: str) -> tuple[str, ...]:
+    if _is_cloud(host):
+        return "GH_TOKEN", "GITHUB_TOKEN"
+    return "GH_ENTERPRISE_TOKEN", "GITHUB_ENTERPRISE_TOKEN"
+
+
+def _checked(url: str) -> str:
+    found = re.fullmatch(rf"(?ai)(https?)://({_HOST})((?:/[\w.~-]+)*)/*", url.strip())
+    if found:
+        scheme, host = found[1].lower(), found[2].lower()
+        port = re.search(r":([0-9]+)$", host)
+        if (scheme == "https" or re.fullmatch(_LOOPBACK, host)) and not (port and int(port[1]) > 65_535):
+            return f"{scheme}://{host}{found[3]}"
+    raise InvalidInput(  # The address is not shown, since it may hold a password.
+        "The address of GitHub's API must be an https URL (http only on loopback), with no login or query.",
+        "Set `api_url` or GITHUB_API_URL to one such as https://github.example.com/api/v3.",
+    )

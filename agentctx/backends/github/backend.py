@@ -1,0 +1,147 @@
+"""The `Backend` protocol, answered by GitHub's API."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+
+from agentctx._core.credentials import Credentials
+from agentctx._core.github import SIGN_IN, Client, field, garbled, locate
+from agentctx._core.github.client import DEFAULT_TIMEOUT
+from agentctx._git.transport import urls
+from agentctx.backends.github import listing, names
+from agentctx.backends.protocol import Account, Repo
+from agentctx.errors import InvalidInput, NameTaken, NotFound, NotSignedIn, Unavailable
+
+MAX_TIMEOUT = 3600
+
+
+class GitHubBackend:
+    """Finds and creates stores on GitHub. Safe across threads and fork.
+
+    `host` (else `GH_HOST`) names an Enterprise host, `api_url` (else `GITHUB_API_URL`) is the API's address,
+    and `timeout` is the seconds allowed for each request. Raises InvalidInput for any other option or an
+    unusable value.
+    """
+
+    def __init__(
+        self,
+        *,
+        host: str | None = None,
+        api_url: str | None = None,
+        timeout: float | str = DEFAULT_TIMEOUT,
+        **unknown: object,
+    ) -> None:
+        if unknown:
+            raise InvalidInput(
+                f"The github backend has no option `{min(unknown)}`.", "Use `host`, `api_url` or `timeout`."
+            )
+        if not isinstance(host, str | None) or not isinstance(api_url, str | None):
+            raise InvalidInput("The options `host` and `api_url` must be text.", "Correct or remove them.")
+        self._site = locate(host=host, api_url=api_url)
+        self._client = Client(self._site, timeout=_seconds(timeout))
+        self._git_origins = {urls.parse(self._site.git_url).origin}
+        self._login: str | None = None
+
+    def account(self, owner: str | None) -> Account:
+        """For the signed-in user, or for the organisation `owner`."""
+        if owner:
+            _check(owner)
+        reply = self._client.request("GET", "/user", accept=(403,))
+        if reply.status == 403 and not owner:  # An app's token stands for no user.
+            raise NotSignedIn(f"The token does not stand for a user ({reply.message}).", SIGN_IN)
+        login = self._login = "" if reply.status == 403 else field(reply.data, "login", str)
+        if owner and owner.lower() != login.lower():
+            login = field(self._client.request("GET", f"/orgs/{owner}").data, "login", str)
+        # A token without scopes does not say what it may do, so only trying will tell.
+        has_scope = reply.scopes is not None and "repo" in reply.scopes
+        return Account(
+            login, can_create=has_scope or reply.scopes is None, sees_all=has_scope, remedy=SIGN_IN
+        )
+
+    def candidates(self, owner: str) -> Iterator[Repo]:
+        """Every private repository of `owner`, a page at a time."""
+        for repo in listing.private_repositories(self._client, self._organisation(owner)):
+            if repo.name.partition("/")[0].lower() == owner.lower():
+                yield self._noted(repo)
+
+    def inspect(self, name: str) -> Repo:
+        """`name` is `owner/name`, or the repository's https or ssh URL on this host."""
+        return self._noted(listing.from_rest(self._client.request("GET", self._path(name)).data))
+
+    def is_store(self, repo: Repo) -> bool:
+        """Reads the root of the default branch."""
+        reply = self._client.request("GET", f"{self._path(repo.name)}/git/trees/HEAD", accept=(409,))
+        if reply.status == 409:
+            if "is empty" in reply.message.lower():
+                return False
+            raise Unavailable(f"GitHub cannot read {repo.name} yet ({reply.message}).", "Try again later.")
+        kinds = {
+            field(each, "path", str): field(each, "type", str) for each in field(reply.data, "tree", list)
+        }
+        is_store = kinds.get("ledger.json") == "blob" and "tree" in (kinds.get("retro"), kinds.get("retros"))
+        if not is_store and reply.data.get("truncated"):
+            raise garbled(f"the root of {repo.name} is cut short")
+        return is_store
+
+    def create(self, owner: str, name: str) -> Repo:
+        """A new repository, private and empty. Raises InvalidInput for a name that GitHub would respell."""
+        _check(name)
+        path, body = "/user/repos", {"name": name, "private": True, "auto_init": False}
+        if organisation := self._organisation(owner):
+            path, body = f"/orgs/{organisation}/repos", {**body, "visibility": "private"}
+        reply = self._client.request("POST", path, body=body, accept=(403, 404, 422))
+        if reply.status < 400:
+            return self._noted(listing.from_rest(reply.data))
+        if reply.status == 422 and "already exists" in reply.message.lower():
+            raise NameTaken(f"{owner}/{name} already exists, and was left as it is.", "Choose another name.")
+        if reply.status != 422 and not reply.needs_sso and "repo" not in (reply.scopes or ()):
+            raise NotSignedIn(f"The token may not create {owner}/{name} ({reply.message}).", SIGN_IN)
+        raise NotFound(
+            f"GitHub refused to create {owner}/{name} ({reply.message}).",
+            f"Ask for the right to create private repositories in {owner}, or name a store with `--repo`.",
+        )
+
+    def credentials(self, url: str) -> Credentials | None:
+        """The token, if there is one, for the API's own git host and any that its replies have named."""
+        address = urls.parse(url)
+        if address.is_http and address.origin in self._git_origins:
+            with suppress(NotSignedIn):
+                return Credentials("x-access-token", self._client.token())
+        return None
+
+    def _organisation(self, owner: str) -> str | None:
+        _check(owner)
+        if self._login is None:
+            self.account(owner)
+        return None if owner.lower() == (self._login or "").lower() else owner
+
+    def _path(self, name: str) -> str:
+        hosts = [self._site.host, *(host for _, host, _ in self._git_origins.copy())]
+        for found in (names.full_name(name), *(names.name_on(host, name.strip()) for host in hosts)):
+            if found:
+                return f"/repos/{found}"
+        raise NotFound(
+            f"{urls.parse(name).shown[:200]!r} is not a repository on {self._site.host}.",
+            "Give it as owner/name, or use `--backend git` for another host.",
+        )
+
+    def _noted(self, repo: Repo) -> Repo:
+        address = urls.parse(repo.url)
+        if address.scheme in ("https", urls.parse(self._site.api_url).scheme):  # Never down to plain HTTP.
+            self._git_origins.add(address.origin)
+        return repo
+
+
+def _check(part: str) -> None:
+    if not names.is_part(part):
+        raise InvalidInput(
+            f"{part[:100]!r} cannot be a name on GitHub.", "Use letters, digits, `-`, `_` and `.`."
+        )
+
+
+def _seconds(value: float | str) -> float:
+    with suppress(TypeError, ValueError):
+        if 0 < float(value) <= MAX_TIMEOUT:
+            return float(value)
+    raise InvalidInput(
+        "The option `timeout` is not usable.", f"Give seconds, above 0 and up to {MAX_TIMEOUT}."
+    )

@@ -1,0 +1,34 @@
+"""Reads `owner/name` out of what a user or a clone calls a repository."""
+
+import os
+import re
+
+from agentctx._core.github.site import PUBLIC_HOST, host_name
+from agentctx._git.transport import urls
+
+_PART = r"(?!\.\.?(?:/|$))[A-Za-z0-9_.-]{1,100}"
+
+
+def recognise(url: str) -> tuple[dict[str, str], str] | None:
+    """The backend's options and `owner/name`, if a git URL is on github.com or `GH_HOST`. No request."""
+    for host in (PUBLIC_HOST, host_name(os.environ.get("GH_HOST", ""))):
+        if host and (name := name_on(host, url)):
+            return {"host": host}, name
+    return None
+
+
+def name_on(host: str, url: str) -> str | None:
+    address = urls.parse(url)
+    bare = re.sub(r":[0-9]+$", "", host).strip("[]")  # Its ssh has another port than its web.
+    aliases = (bare, f"ssh.{bare}", f"www.{bare}") if bare == PUBLIC_HOST else (bare,)
+    return full_name(address.path) if address.host.lower().rstrip(".") in aliases else None
+
+
+def full_name(text: str) -> str | None:
+    name = text.strip().strip("/").removesuffix(".git")
+    return name if re.fullmatch(f"{_PART}/{_PART}", name) else None
+
+
+def is_part(text: str) -> bool:
+    """Whether it can be an owner, or a repository's own name. GitHub would silently respell any other."""
+    return bool(re.fullmatch(_PART, text))
