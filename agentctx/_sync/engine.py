@@ -45,43 +45,40 @@ def sync(replica: Replica, remote: Remote, deadline: Deadline, *, push: bool = T
     with files.storage_errors("sync"), lock.locked(own / f"sync-{replica.name}", deadline):
         with replica.writing(deadline) as repository:
             head = replica.settle(repository, deadline)
-
-        def look() -> object:
-            with Repository(replica.dirs) as repository:
-                advertised = remote.fetch(repository.objects, lambda _: (), (), deadline)
-            return advertised.refs.get(replica.branch(advertised))
-
-        for retries in attempts(deadline, look=look):
-            with Repository(replica.dirs) as repository, suppress(LostRace):
-                outcome = _Attempt(replica, remote, repository, head, deadline).run(push=push)
-                return attrs.evolve(outcome, retries=retries)
-    raise AssertionError("attempts() ends only by raising")
+        return _Sync(replica, remote, head, deadline).run(push=push)
 
 
-class _Attempt:
-    def __init__(
-        self, replica: Replica, remote: Remote, repository: Repository, head: str | None, deadline: Deadline
-    ) -> None:
+class _Sync:
+    def __init__(self, replica: Replica, remote: Remote, head: str | None, deadline: Deadline) -> None:
         self._replica = replica
         self._remote = remote
-        self._repository = repository
         self._head = head
         self._deadline = deadline
         self._published = sides.published_ref(replica.name)
         self._branch = ""
+        self._tip: str | None = None
 
     def run(self, *, push: bool) -> Outcome:
-        replica, repository, head = self._replica, self._repository, self._head
-        published = repository.ref(self._published)
-        advertised = self._remote.fetch(
-            repository.objects,
-            lambda refs: [replica.branch(refs)],
-            filter(None, (head, published)),
-            self._deadline,
-        )
-        self._branch = replica.branch(advertised)
-        tip = advertised.refs.get(self._branch)
-        if tip == head == published:
+        # Looking is fetching: a server packs versions one at a time far more cheaply than many at once.
+        for retries in attempts(self._deadline, look=self._fetch):
+            self._fetch()
+            with Repository(self._replica.dirs) as repository, suppress(LostRace):
+                return attrs.evolve(self._attempt(repository, self._tip, push=push), retries=retries)
+        raise AssertionError("attempts() ends only by raising")
+
+    def _fetch(self) -> str | None:
+        with Repository(self._replica.dirs) as repository:
+            haves = filter(None, (self._tip, self._head, repository.ref(self._published)))
+            advertised = self._remote.fetch(
+                repository.objects, lambda refs: [self._replica.branch(refs)], haves, self._deadline
+            )
+        self._branch = self._replica.branch(advertised)
+        self._tip = advertised.refs.get(self._branch)
+        return self._tip
+
+    def _attempt(self, repository: Repository, tip: str | None, *, push: bool) -> Outcome:
+        replica, head = self._replica, self._head
+        if tip == head == repository.ref(self._published):
             return Outcome(tip)
         footing = replica.footing(repository, sides.survey(repository, replica.name, self._branch, head, tip))
         plan = _plan(replica, repository, footing, head)
@@ -89,7 +86,7 @@ class _Attempt:
         if plan.outgoing is None or plan.outgoing == tip:
             return Outcome(tip, plan.merge, notices=self._adopt(plan, tip))
         if not push:
-            return Outcome(tip, plan.merge, notices=self._take_in(plan, tip))
+            return Outcome(tip, plan.merge, notices=self._take_in(repository, plan, tip))
         try:
             replica.guard(repository, Push(self._remote, self._branch, tip, plan.outgoing), self._deadline)
             self._remote.push(repository.objects, self._branch, tip, plan.outgoing, self._deadline)
@@ -97,7 +94,7 @@ class _Attempt:
             # A push that may have arrived is settled by the next sync, which finds it on the remote.
             if self._deadline.left and footing.theirs == tip:
                 with suppress(Error):
-                    self._take_in(plan, tip)
+                    self._take_in(repository, plan, tip)
             raise
         try:
             notices = self._adopt(plan, plan.outgoing)
@@ -105,9 +102,9 @@ class _Attempt:
             notices = (f"Published, but the clone follows only at the next sync. {error}",)
         return Outcome(plan.outgoing, plan.merge, was_pushed=True, notices=notices)
 
-    def _take_in(self, plan: _Plan, tip: str | None) -> tuple[str, ...]:
+    def _take_in(self, repository: Repository, plan: _Plan, tip: str | None) -> tuple[str, ...]:
         """Moves onto the tip without publishing. Local commits that are on it already stay as they are."""
-        has_news = history.exclusive(self._repository.objects, tip, self._head)
+        has_news = history.exclusive(repository.objects, tip, self._head)
         return self._adopt(plan, tip) if has_news else ()
 
     def _adopt(self, plan: _Plan, tip: str | None) -> tuple[str, ...]:

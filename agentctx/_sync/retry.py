@@ -16,7 +16,7 @@ _MAX_LOOKS = 8
 def attempts(deadline: Deadline, *, look: Callable[[], object] = lambda: None) -> Iterator[int]:
     """Yields 0 at once, and each further number after a random pause. Raises Timeout at the deadline.
 
-    The pause scales with the time that an attempt takes. `look` is a cheap view of the remote: while that
+    The pause scales with the time that an attempt takes. `look` is a view of the remote: while that
     keeps changing, a rival is on a winning streak and an attempt would only slow it, so the pause goes on.
     """
     jitter = random.SystemRandom()  # Forked rivals would share an ordinary generator's sequence.
