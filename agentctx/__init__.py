@@ -32,6 +32,8 @@ if TYPE_CHECKING:
     from agentctx.ledger.api import Ledger
     from agentctx.ledger.note import Hit, Note
     from agentctx.project import Project, open_project
+    from agentctx.resolver.resolving import resolve
+    from agentctx.resolver.result import Prompter, Resolution, Status
     from agentctx.retros import Retros
     from agentctx.store.api import Store
     from agentctx.store.check import Finding
@@ -64,10 +66,13 @@ __all__ = [
     "NotSignedIn",
     "Note",
     "Project",
+    "Prompter",
     "Rejected",
+    "Resolution",
     "Retros",
     "Rewritten",
     "Run",
+    "Status",
     "StorageError",
     "Store",
     "StoreOff",
@@ -78,6 +83,7 @@ __all__ = [
     "Untrusted",
     "open_project",
     "open_store",
+    "resolve",
 ]
 
 # A hook pays for every import at every agent session, so each name is loaded when it is first used.
@@ -93,6 +99,8 @@ _HOMES = {
     "store.run": ("Run",),
     "store.syncing": ("LastSync", "SyncReport"),
     "leases": ("Lease", "LeaseRecord", "Leases"),
+    "resolver.result": ("Prompter", "Resolution", "Status"),
+    "resolver.resolving": ("resolve",),
 }
 
 if not TYPE_CHECKING:

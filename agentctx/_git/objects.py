@@ -121,6 +121,12 @@ class Objects:
         entry = self.entry(commit, path)
         return self.blob(entry.id) if entry and entry.is_file else None
 
+    def is_store(self, commit: str | None) -> bool:
+        """Whether the root has the file `ledger.json` and the folder `retro` or `retros`."""
+        root = self.children(self.root(commit))
+        has_folder = any(name in root and root[name].is_folder for name in ("retro", "retros"))
+        return has_folder and "ledger.json" in root and root["ledger.json"].is_file
+
     def changes(self, old: str | None, new: str | None) -> Iterator[Change]:
         """Everything but folders that differs between two commits; None is the empty one."""
         stack = [Change("", self.root(old), self.root(new))]

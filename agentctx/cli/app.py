@@ -21,6 +21,8 @@ COMMANDS = {
     "import": ("importing", "add the notes of a ledger.json, a JSON array or JSON Lines"),
     "retro": ("retros", "add or list retrospectives"),
     "check": ("upkeep", "find what is wrong with the store, and repair it"),
+    "init": ("resolving", "find your private store or, with your consent, create it"),
+    "backends": ("resolving", "list the installed backends"),
     "sync": ("syncing", "exchange notes with the store's remote"),
     "lease": ("leases", "take, give up or list leases on tasks"),
     "trust": ("trust", "say whether the store's own tools may run"),

@@ -82,12 +82,22 @@ class Store:
         `accept_rewrite` follows the remote and keeps only what was never published; `restore` brings back
         what the remote has lost.
         """
+        from agentctx.store import carrying
         from agentctx.store.syncing import sync
 
         if accept_rewrite and restore:
             raise InvalidInput("A rewrite cannot be both accepted and undone.", "Choose one.")
         on_rewrite: OnRewrite = "accept" if accept_rewrite else "restore" if restore else "stop"
-        return sync(self._places, self._catalog, self._origin, Deadline(timeout), on_rewrite)
+        deadline = Deadline(timeout)
+
+        def carry() -> tuple[int, int]:
+            try:
+                return carrying.carry(self, deadline) if carrying.is_default(self) else (0, 0)
+            except Error as error:
+                log.warn(f"The local-only store's notes wait for a later sync. {error}")
+                return 0, 0
+
+        return sync(self._places, self._catalog, self._origin, deadline, on_rewrite, carry)
 
     def run(self, name: str, *, timeout: float = DEFAULT_TIMEOUT) -> Run:
         """A group of writes for a `with` block, which ends in at most one commit. Runs may overlap.

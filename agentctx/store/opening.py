@@ -86,6 +86,8 @@ def _pointed() -> Path | None:
         log.warn(f"{error} Until then the local-only store is used.")
         return None
     if clone and store_at(clone) is None:
-        log.warn(f"The pointer's clone {clone} is not a store, so the local-only store is used.")
+        log.warn(
+            f"The pointer's clone {clone} is gone, so the local-only store is used. Run `agentctx init`."
+        )
         return None
     return clone

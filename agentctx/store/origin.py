@@ -2,20 +2,33 @@
 
 from __future__ import annotations
 
+import json
 import os
 from typing import TYPE_CHECKING
 
 from agentctx._core import gitconfig
-from agentctx._core.deadline import Deadline
+from agentctx._core.deadline import DEFAULT_TIMEOUT, Deadline
 from agentctx._core.gitdir import GitDirs
-from agentctx.errors import NotPrivate
+from agentctx.errors import Damaged, Error, NotPrivate
 
 if TYPE_CHECKING:
+    from agentctx._core.credentials import Credentials
     from agentctx._git.transport import Remote
+    from agentctx.backends.loading import Choice
 
 
 def is_remote_required() -> bool:
     return os.environ.get("AGENTCTX_REQUIRE_REMOTE", "").lower() not in ("", "0", "false", "no")
+
+
+def record_of(choice: Choice, name: str, url: str) -> dict[str, str]:
+    """The git settings by which a clone remembers where its origin is verified."""
+    return {
+        "agentctx.backend": choice.name,
+        "agentctx.options": json.dumps(dict(choice.options), sort_keys=True),
+        "agentctx.repo": name,
+        "agentctx.url": url,
+    }
 
 
 class Origin:
@@ -30,11 +43,51 @@ class Origin:
     def open(self) -> Remote | None:
         from agentctx._git import transport
 
-        return transport.origin(self._dirs, gitconfig.load(self._dirs))
+        return transport.origin(self._dirs, gitconfig.load(self._dirs), credentials=self._credentials)
 
     def ensure_private(self, remote: Remote, deadline: Deadline) -> None:
-        if remote.is_public(deadline):
+        """The backend must say private, and whatever it says, a stranger must not be able to read it."""
+        from agentctx.backends.loading import broken
+
+        visibility: str | None = "private"
+        if hosted := self._hosted():
+            choice, name = hosted
+            try:
+                visibility = choice.load(deadline.left).inspect(name).visibility
+            except Error:
+                raise
+            except Exception as error:
+                raise broken(choice.name, error) from error
+        if visibility == "private" and remote.is_public(deadline):
+            visibility = "public"
+        if visibility != "private":
             raise NotPrivate(
-                f"Anyone can read {remote.url}, so nothing was pushed. Everything is kept on this machine.",
+                f"{remote.url} is {visibility or 'not known to be private'}, so nothing was pushed. "
+                "Everything is kept on this machine.",
                 "Make the repository private, then run `agentctx sync`.",
             )
+
+    def _credentials(self, url: str) -> Credentials | None:
+        hosted = self._hosted()
+        return hosted[0].load(DEFAULT_TIMEOUT).credentials(url) if hosted else None
+
+    def _hosted(self) -> tuple[Choice, str] | None:
+        """The backend that can say more about the origin than git can, and its name for it."""
+        from agentctx._git.transport import urls
+        from agentctx.backends import loading
+
+        config = gitconfig.load(self._dirs)
+        url = config.get("remote.origin.pushurl") or config.get("remote.origin.url") or ""
+        backend, name = config.get("agentctx.backend"), config.get("agentctx.repo")
+        # A record says nothing about an origin that the user has since pointed elsewhere.
+        if backend and name and urls.is_same_repository(url, config.get("agentctx.url") or url):
+            try:
+                choice = loading.Choice(backend, dict(json.loads(config.get("agentctx.options") or "{}")))
+            except (ValueError, TypeError):
+                raise Damaged(
+                    "The clone's agentctx.options is not a JSON object.", "Run `agentctx init`."
+                ) from None
+            if choice.is_loadable and backend != loading.BY_URL:
+                return choice, name
+        choice, name = loading.for_url(urls.rewritten(url, config, "insteadof") or url)
+        return None if choice.name == loading.BY_URL else (choice, name)

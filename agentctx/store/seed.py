@@ -50,6 +50,7 @@ _TREE = {
     "retro/.gitkeep": b"",
     FILE: splice.EMPTY,
 }
+PATHS = tuple(path.removesuffix(".gitkeep") for path in _TREE)
 
 
 def create_store(root: Path, deadline: Deadline) -> GitDirs:

@@ -2,7 +2,7 @@
 
 import datetime
 import json
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import ExitStack, suppress
 
 import attrs
@@ -67,8 +67,10 @@ def sync(
     origin: Origin,
     deadline: Deadline,
     on_rewrite: OnRewrite,
+    carry: Callable[[], tuple[int, int]],
 ) -> SyncReport:
     try:
+        notes, retros = carry()
         remote = origin.open()
         if remote is None:
             report = _commit_only(places, catalog, deadline)
@@ -78,8 +80,14 @@ def sync(
     except Error as error:
         _record(places, error.code, str(error))
         raise
+    if notes or retros:
+        report = attrs.evolve(report, notices=(*report.notices, carried_words(notes, retros)))
     _record(places, None, str(report))
     return report
+
+
+def carried_words(notes: int, retros: int) -> str:
+    return f"Carried over {notes:,} note(s) and {retros:,} retro(s) from the local-only store."
 
 
 def last_sync(places: Places) -> LastSync | None:

@@ -1,5 +1,6 @@
 """What a remote's address means to git."""
 
+import os
 import re
 from typing import NamedTuple
 from urllib.parse import unquote, urlsplit
@@ -121,3 +122,18 @@ def _closeness(pattern: Address, address: Address) -> tuple[int, ...] | None:
         and pattern.user in ("", address.user)
     )
     return (len(pattern.host), len(path), bool(pattern.user)) if matches else None
+
+
+def is_same_repository(one: str, other: str) -> bool:
+    """Whether two addresses plainly lead to one repository, by HTTP or by ssh, with or without `.git`."""
+    first, second = parse(one), parse(other)
+    if "file" in (first.scheme, second.scheme):
+        return first.scheme == second.scheme and os.path.realpath(first.path) == os.path.realpath(second.path)
+    paths = {address.path.strip("/").removesuffix(".git").lower() for address in (first, second)}
+    if first.is_http and second.is_http:
+        return len(paths) == 1 and (first.host, first.port) == (second.host, second.port)
+    # A host with no dot, or with a suffix such as "-work", is an alias in the user's ssh settings.
+    short, long = sorted((first.host.removeprefix("ssh."), second.host.removeprefix("ssh.")), key=len)
+    return len(paths) == 1 and (
+        long == short or long.startswith(f"{short}-") or "." not in short or "." not in long
+    )

@@ -1,0 +1,1 @@
+"""Finding, or with consent creating, the one private store. `agentctx` exports its public names."""

@@ -1,0 +1,126 @@
+"""The clone on this machine. It is built beside its place, and only moved in once it has been verified."""
+
+import datetime
+import os
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from agentctx._core import files, gitconfig, gitdir
+from agentctx._core.deadline import Deadline
+from agentctx._core.gitdir import GitDirs
+from agentctx._git import settings
+from agentctx._git.checkout import Checkout
+from agentctx._git.repository import Repository, initialize
+from agentctx._git.transport import urls
+from agentctx._sync import sides
+from agentctx.backends import Repo
+from agentctx.backends.loading import Choice
+from agentctx.errors import Error
+from agentctx.ledger.places import KEPT_REF, Places
+from agentctx.store import commit, seed
+from agentctx.store.api import Store
+from agentctx.store.opening import store_at
+from agentctx.store.origin import Origin, record_of
+from agentctx.store.replica import StoreReplica, default_branch
+
+
+def existing(path: Path, repo: Repo, former_name: str) -> GitDirs | None:
+    """The store at `path`, if it is a clone of `repo` under its present or its former name."""
+    dirs = store_at(path)
+    origin = dirs and gitconfig.load(dirs).get("remote.origin.url")
+    addresses = (repo.url, _renamed(repo.url, repo.name, former_name))
+    return dirs if origin and any(urls.is_same_repository(origin, url) for url in addresses) else None
+
+
+def follow(dirs: GitDirs, choice: Choice, repo: Repo, former_name: str, deadline: Deadline) -> None:
+    """Records the backend and a new name, where they differ. The origin stays on ssh if it was."""
+    config = gitconfig.load(dirs)
+    origin = _renamed(config.get("remote.origin.url") or "", former_name, repo.name)
+    origin = origin if urls.is_same_repository(origin, repo.url) else repo.url
+    wanted = {"remote.origin.url": origin, **record_of(choice, repo.name, urls.parse(repo.url).shown)}
+    if changes := {name: value for name, value in wanted.items() if config.get(name) != value}:
+        with commit.writing(Places(dirs), deadline):
+            settings.update(dirs, changes)
+
+
+@contextmanager
+def staged(path: Path, choice: Choice, repo: Repo, deadline: Deadline) -> Iterator[GitDirs]:
+    """An empty repository whose origin is `repo`. The caller holds the resolver's lock."""
+    folder = path.with_name(f".{path.name}-new")
+    shutil.rmtree(folder, ignore_errors=True)
+    try:
+        files.make_folder(folder, mode=0o700)
+        initialize(folder, "main")
+        dirs = gitdir.at(folder)
+        assert dirs
+        fetch = "+refs/heads/*:refs/remotes/origin/*"
+        settings.update(dirs, {"remote.origin.url": repo.url, "remote.origin.fetch": fetch})
+        follow(dirs, choice, repo, repo.name, deadline)
+        yield dirs
+    finally:
+        shutil.rmtree(folder, ignore_errors=True)
+
+
+def fill(dirs: GitDirs, deadline: Deadline) -> bool:
+    """Checks the remote's store out. Returns False if the remote is empty, and raises if it is no store."""
+    remote = Origin(dirs).open()
+    assert remote
+    with remote, commit.writing(Places(dirs), deadline) as repository:
+        found = remote.fetch(repository.objects, lambda refs: [default_branch(refs, None)], (), deadline)
+        branch = default_branch(found, None)
+        tip = found.refs.get(branch)
+        if found.refs and not repository.objects.is_store(tip):
+            raise Error(
+                f"{remote.url} is not a store: it lacks ledger.json or retro/. Nothing was written to it.",
+                "Name a store, or an empty repository.",
+                code="not-a-store",
+            )
+        name = branch.removeprefix("refs/heads/")
+        files.replace(dirs.git_dir / "HEAD", f"ref: {branch}\n".encode())
+        settings.update(dirs, {f"branch.{name}.remote": "origin", f"branch.{name}.merge": branch})
+        if tip:
+            remembered = [KEPT_REF, sides.published_ref(StoreReplica.name), sides.tracking_ref(branch)]
+            Checkout(repository).switch(None, tip, also=remembered)
+    return tip is not None
+
+
+def publish_seed(dirs: GitDirs, deadline: Deadline) -> str:
+    """Gives an empty remote the documented tree, and returns the commit that it then has."""
+    assert dirs.worktree
+    with Store(dirs.worktree, seed.create_store(dirs.worktree, deadline), None) as store:
+        return store.sync(timeout=deadline.left).commit or ""
+
+
+def move_in(dirs: GitDirs, path: Path) -> Path | None:
+    """Puts a staged clone at `path`. Returns where it put whatever was there."""
+    assert dirs.worktree
+    aside = None
+    if os.path.lexists(path) and (not path.is_dir() or path.is_symlink() or any(path.iterdir())):
+        aside = path.with_name(f"{path.name}-{datetime.date.today()}-{os.urandom(3).hex()}")
+        path.rename(aside)
+    dirs.worktree.rename(path)
+    files.flush_folder(path.parent)
+    return aside
+
+
+def head(path: Path) -> str | None:
+    dirs = gitdir.at(path)
+    if dirs is None:
+        return None
+    with Repository(dirs) as repository:
+        return repository.ref("HEAD")
+
+
+def remote_tip(store: Store, deadline: Deadline) -> str | None:
+    remote = store._origin.open()
+    assert remote
+    with remote, Repository(store._places.dirs) as repository:
+        found = remote.fetch(repository.objects, lambda _: (), (), deadline)
+    return found.refs.get(default_branch(found, gitdir.head_branch(store._places.dirs)))
+
+
+def _renamed(url: str, old: str, new: str) -> str:
+    before, found, after = url.rpartition(old)
+    return f"{before}{new}{after}" if found else url

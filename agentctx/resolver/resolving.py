@@ -1,0 +1,187 @@
+"""`agentctx.resolve`: the named store, else the pointer's, else a discovered one, else a new one."""
+
+import itertools
+import os
+import re
+from collections.abc import Callable, Mapping
+from typing import Any, TypeVar, get_args
+
+import attrs
+
+from agentctx._core import files, lock, paths
+from agentctx._core.deadline import Deadline
+from agentctx._core.secrets import scrub
+from agentctx.backends import Account, Backend, Repo, loading
+from agentctx.errors import Damaged, Error, InvalidInput, NotSignedIn, Unsupported
+from agentctx.resolver import question
+from agentctx.resolver.host import Host
+from agentctx.resolver.result import Answer, Prompter, Resolution, Status
+from agentctx.resolver.settling import GONE, Settler
+from agentctx.store import carrying, pointer
+
+T = TypeVar("T")
+
+NAME = "shared-agent-knowledge"
+
+_URL_OR_PATH = re.compile(r"[/.~]|[^/]*:")
+
+
+def resolve(
+    *,
+    backend: str | Backend | None = None,
+    options: Mapping[str, Any] | None = None,
+    repo: str | os.PathLike[str] | None = None,
+    org: str | None = None,
+    prompter: Prompter | None = None,
+    answer: Answer | None = None,
+    resume: bool = False,
+    timeout: float = 600.0,
+) -> Resolution:
+    """Finds the user's private store or, as a last resort and with consent, creates it. Uses the network.
+
+    `backend` is a name or an instance, else the pointer's, else github. `repo` (or AGENTCTX_REPO) names the
+    store. `answer` is consent given in advance; `resume` stands for the user's own request to take back a
+    "never". What goes wrong is a BLOCKED result, and `open_store()` works whatever the status. Only bad
+    arguments raise, as InvalidInput. `timeout` does not count the user's time.
+    """
+    if answer not in (None, *get_args(Answer)):
+        raise InvalidInput("The answer is not y, n or never.", "Give one of those, or none.")
+    named = os.fspath(repo) if repo else os.environ.get("AGENTCTX_REPO", "").strip()
+    given = None if backend is None else loading.chosen(backend, options or {})
+    resolver = _Resolver(
+        given, loading.chosen("", options or {}).options, named, org, prompter, answer, resume
+    )
+    try:
+        with files.storage_errors("set the store up"):
+            result = resolver.run(Deadline(timeout))
+    except Error as error:
+        resolver.said.append(error.message)
+        result = Resolution(Status.BLOCKED, remedy=scrub(error.remedy)[0])
+    return attrs.evolve(result, reason=scrub("\n".join(resolver.said))[0])
+
+
+@attrs.define
+class _Resolver:
+    given: loading.Choice | None
+    options: Mapping[str, Any]
+    named: str
+    org: str | None
+    prompter: Prompter | None
+    answer: Answer | None
+    resume: bool
+    said: list[str] = attrs.Factory(list)
+    doubts: list[str] = attrs.Factory(list)
+
+    def run(self, deadline: Deadline) -> Resolution:
+        before = files.signature(pointer.location())
+        try:
+            pointed = pointer.read()
+        except Damaged as damage:
+            pointed = {}
+            self._doubt(damage.message)
+        if pointer.is_declined(pointed) and not (self.resume or self.named):
+            self.said.append("A shared store was declined, so notes stay on this machine.")
+            return Resolution(
+                Status.LOCAL_ONLY, remedy="If the user asks for one, run `agentctx init --resume`."
+            )
+        host = Host(self._choice(pointed), deadline)
+        settler = Settler(host, self.said)
+        name = self.named or pointed.get("repo") or ""
+        try:
+            repo = self._unless_gone(lambda: host.verify(name)) if name else None
+            if repo and pointed.get("repo") == repo.name == name and settler.is_settled(repo):
+                return settler.settle(repo, name)
+            account = None if repo else host.account(self.org)
+        except Unsupported as error:
+            if self.named:
+                raise
+            self.said.append(error.message)
+            return Resolution(Status.LOCAL_ONLY, remedy=error.remedy)
+        with lock.locked(paths.data_home() / "resolve", deadline):
+            if files.signature(pointer.location()) == before:
+                settled = repo and self._unless_gone(
+                    lambda: settler.settle(repo, name, may_seed=bool(self.named))
+                )
+                return settled or self._discover(host, settler, account or host.account(self.org))
+        self.said.clear()  # Another resolver came first.
+        self.doubts.clear()
+        return self.run(deadline)
+
+    def _choice(self, pointed: Mapping[str, Any]) -> loading.Choice:
+        recorded = loading.Choice(pointed.get("backend") or loading.DEFAULT, pointed.get("options") or {})
+        choice = self.given or recorded
+        if self.given is None and self.named != pointed.get("repo") and _URL_OR_PATH.match(self.named):
+            choice, self.named = loading.for_url(self.named)
+        inherited = recorded.options if choice.name == recorded.name else {}
+        options = {} if ":" in choice.name else {**inherited, **choice.options, **self.options}
+        return attrs.evolve(choice, options=options)
+
+    def _unless_gone(self, step: Callable[[], T]) -> T | None:
+        """A pointer whose repository is gone or open leads on to discovery. A named store does not."""
+        try:
+            return step()
+        except Error as error:
+            if self.named or error.code not in GONE:
+                raise
+            self._doubt(f"The pointer is stale: {error.message}")
+            return None
+
+    def _doubt(self, message: str) -> None:
+        self.said.append(message)
+        self.doubts.append(message)
+
+    def _discover(self, host: Host, settler: Settler, account: Account) -> Resolution:
+        progress = self.prompter.progress if self.prompter else lambda _: None
+        stores, checked = host.discover(account.owner, progress)
+        if len(stores) > 1:
+            return self._choose(host, settler, stores)
+        if stores:
+            return settler.settle(host.verify(stores[0].name), stores[0].name)
+        if resumed := settler.resume():
+            return resumed
+        if not account.sees_all:
+            self.doubts.append("The credentials may see only some repositories, so a store may exist unseen.")
+        return self._create(host, settler, account, checked)
+
+    def _choose(self, host: Host, settler: Settler, stores: list[Repo]) -> Resolution:
+        text = question.choice(stores)
+        picked = self.prompter.choose(text, stores) if self.prompter else None
+        if picked is None or picked not in stores:
+            self.said.append(f"{len(stores)} stores were found, and none was cloned.")
+            remedy = "Choose one with `agentctx init --repo NAME`."
+            return Resolution(Status.BLOCKED, remedy=remedy, question=text, candidates=tuple(stores))
+        host.restart_clock()
+        return settler.settle(host.verify(picked.name), picked.name)
+
+    def _create(self, host: Host, settler: Settler, account: Account, checked: list[str]) -> Resolution:
+        for number in itertools.count(1):
+            name = NAME if number == 1 else f"{NAME}-{number}"
+            answer = None if self.doubts else self.answer
+            if not account.can_create and answer not in ("n", "never"):
+                raise NotSignedIn("No store was found, and one cannot be created from here.", account.remedy)
+            paths_ = settler.clone_path(), pointer.location()
+            text = question.consent(account.owner, name, *paths_, checked, carrying.waiting(), self.doubts)
+            if answer is None and self.prompter:
+                answer = self.prompter.confirm(text)
+                host.restart_clock()
+            if answer != "y":
+                return self._without_consent(answer, text)
+            if result := settler.create(account.owner, name):
+                return result
+            self._doubt(f"{account.owner}/{name} exists and is no private store, so it is left alone.")
+        raise AssertionError("count() does not end")
+
+    def _without_consent(self, answer: str | None, text: str) -> Resolution:
+        if answer == "never":
+            pointer.decline()
+        if answer in ("n", "never"):
+            self.said.append("Nothing was created, and notes stay on this machine.")
+            return Resolution(Status.LOCAL_ONLY)
+        self.said.append("No store was found, and none is created without the user's answer.")
+        remedy = "Ask the user, then run `agentctx init --answer y|n|never`."
+        if self.doubts:
+            remedy = (
+                "An answer given in advance does not count here. Run `agentctx init` in a terminal, "
+                "or name a store or an empty private repository with `--repo`."
+            )
+        return Resolution(Status.BLOCKED, remedy=remedy, question=text)
