@@ -15,19 +15,14 @@ from support.github_server import (
     SAML,
     STORE,
     TOKEN,
-    GitHubServer,
+    hub_fixture,
     json_reply,
 )
 
 REMEDY = "gh auth login -s repo"
 
 
-@pytest.fixture
-def hub(tmp_path, monkeypatch):
-    with GitHubServer(tmp_path / "hub") as running:
-        for name, value in running.environment.items():
-            monkeypatch.setenv(name, value)
-        yield running
+hub = hub_fixture
 
 
 @pytest.fixture
@@ -36,15 +31,15 @@ def backend(hub):
 
 
 def stores(backend, owner="octo"):
-    repos = backend.candidates(owner)
-    return [
-        repo.name for repo in repos if (backend.is_store(repo) if repo.is_store is None else repo.is_store)
-    ]
+    def is_store(repo):
+        return backend.is_store(repo) if repo.is_store is None else repo.is_store
+
+    return [repo.name for repo in backend.candidates(owner) if is_store(repo)]
 
 
 def test_pygithub_is_not_imported_before_a_request():
     code = (
-        "import sys; from agentctx.backends.github import *; GitHubBackend(); recognise('git@github.com:a/b');"
+        "import sys; from agentctx.backends.github import *; GitHubBackend(); recognise('github.com:a/b');"
         "assert not {'github', 'requests'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", code], check=True)
@@ -203,6 +198,12 @@ def test_the_token_follows_no_redirect_or_link_to_another_server(hub, backend, s
         stores(backend)
     assert not server.requests
     assert backend.credentials(f"{elsewhere}/octo/store.git") is None
+    assert backend.credentials(f"{hub.web_url}/octo/store.git").password == TOKEN
+
+
+def test_the_token_goes_to_a_git_host_that_the_api_names(hub, backend, server):
+    hub.web_url = f"http://127.0.0.1:{server.port}"
+    hub.add("octo/store")
     assert backend.credentials(f"{hub.web_url}/octo/store.git").password == TOKEN
 
 

@@ -8,6 +8,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from urllib.parse import parse_qsl, urlencode, urlsplit
 
+import pytest
+
 from support import github_shapes as shapes
 from support.git_server import GitServer, _Handler, reply
 from support.plain_git import git
@@ -246,3 +248,12 @@ class _GitHubHandler(_Handler):
             return reply(404, body=b"Repository not found.")
         self.path = f"/{owner.on_disk(hosted).name}{found[2]}"
         return super()._answer(type(request)(**vars(request) | {"signed_in": True}), body)
+
+
+@pytest.fixture
+def hub_fixture(tmp_path, monkeypatch):
+    """The stand-in, with the environment pointing at it. A test module binds it: `hub = hub_fixture`."""
+    with GitHubServer(tmp_path / "hub") as running:
+        for name, value in running.environment.items():
+            monkeypatch.setenv(name, value)
+        yield running

@@ -7,10 +7,10 @@ _USER_LINKS = (
 )
 _ORGANISATION_LINKS = "avatar events hooks html issues members public_members repos"
 _REPOSITORY_LINKS = """
-    archive assignees blobs branches collaborators comments commits compare contents contributors deployments
-    downloads events forks git git_commits git_refs git_tags hooks issue_comment issue_events issues keys labels
-    languages merges milestones notifications pulls releases stargazers statuses subscribers subscription svn
-    tags teams trees
+    archive assignees blobs branches collaborators comments commits compare contents contributors
+    deployments downloads events forks git git_commits git_refs git_tags hooks issue_comment issue_events
+    issues keys labels languages merges milestones notifications pulls releases stargazers statuses
+    subscribers subscription svn tags teams trees
 """
 _REPOSITORY_COUNTS = """
     forks forks_count network_count open_issues open_issues_count size stargazers_count subscribers_count

@@ -46,8 +46,12 @@ class GitHubBackend:
         if owner:
             _check(owner)
         reply = self._client.request("GET", "/user", accept=(403,))
-        if reply.status == 403 and not owner:  # An app's token stands for no user.
-            raise NotSignedIn(f"The token does not stand for a user ({reply.message}).", SIGN_IN)
+        if reply.status == 403 and "integration" not in reply.message:
+            raise NotFound(
+                f"GitHub denied the token ({reply.message}).", "Check its access in GitHub's settings."
+            )
+        if reply.status == 403 and not owner:
+            raise NotSignedIn("An app's token stands for no user, so it needs `--org` or `--repo`.", SIGN_IN)
         login = self._login = "" if reply.status == 403 else field(reply.data, "login", str)
         if owner and owner.lower() != login.lower():
             login = field(self._client.request("GET", f"/orgs/{owner}").data, "login", str)
@@ -101,10 +105,15 @@ class GitHubBackend:
         )
 
     def credentials(self, url: str) -> Credentials | None:
-        """The token, if there is one, for the API's own git host and any that its replies have named."""
+        """The token, if there is one, for the API's own git host and any that the API names."""
         address = urls.parse(url)
-        if address.is_http and address.origin in self._git_origins:
-            with suppress(NotSignedIn):
+        if not address.is_http:
+            return None
+        with suppress(NotSignedIn, NotFound):
+            name = names.full_name("/".join(address.path.strip("/").split("/")[-2:]))
+            if name and address.origin not in self._git_origins:
+                self.inspect(name)  # An API behind a gateway serves git elsewhere, and only it can say where.
+            if address.origin in self._git_origins:
                 return Credentials("x-access-token", self._client.token())
         return None
 
@@ -140,8 +149,6 @@ def _check(part: str) -> None:
 
 def _seconds(value: float | str) -> float:
     with suppress(TypeError, ValueError):
-        if 0 < float(value) <= MAX_TIMEOUT:
-            return float(value)
-    raise InvalidInput(
-        "The option `timeout` is not usable.", f"Give seconds, above 0 and up to {MAX_TIMEOUT}."
-    )
+        if float(value) > 0:
+            return min(float(value), MAX_TIMEOUT)  # A caller passes on all its time, which may be endless.
+    raise InvalidInput("The option `timeout` is not usable.", "Give a number of seconds above 0.")
