@@ -34,6 +34,12 @@ def existing(path: Path, repo: Repo, former_name: str) -> GitDirs | None:
     return dirs if origin and any(urls.is_same_repository(origin, url) for url in addresses) else None
 
 
+def origin_at(path: Path) -> str | None:
+    dirs = store_at(path)
+    origin = dirs and gitconfig.load(dirs).get("remote.origin.url")
+    return urls.parse(origin).shown if origin else None
+
+
 def follow(dirs: GitDirs, choice: Choice, repo: Repo, former_name: str, deadline: Deadline) -> None:
     """Records the backend and a new name, where they differ. The origin stays on ssh if it was."""
     config = gitconfig.load(dirs)

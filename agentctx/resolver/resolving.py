@@ -12,8 +12,8 @@ from agentctx._core import files, lock, paths
 from agentctx._core.deadline import Deadline
 from agentctx._core.secrets import scrub
 from agentctx.backends import Account, Backend, Repo, loading
-from agentctx.errors import Damaged, Error, InvalidInput, NotSignedIn, Unsupported
-from agentctx.resolver import question
+from agentctx.errors import Damaged, Error, InvalidInput, NotSignedIn, StorageError, Unsupported
+from agentctx.resolver import clone, question
 from agentctx.resolver.host import Host
 from agentctx.resolver.result import Answer, Prompter, Resolution, Status
 from agentctx.resolver.settling import GONE, Settler
@@ -76,7 +76,7 @@ class _Resolver:
         before = files.signature(pointer.location())
         try:
             pointed = pointer.read()
-        except Damaged as damage:
+        except (Damaged, StorageError) as damage:
             pointed = {}
             self._doubt(damage.message)
         if pointer.is_declined(pointed) and not (self.resume or self.named):
@@ -108,10 +108,20 @@ class _Resolver:
         return self.run(deadline)
 
     def _choice(self, pointed: Mapping[str, Any]) -> loading.Choice:
-        recorded = loading.Choice(pointed.get("backend") or loading.DEFAULT, pointed.get("options") or {})
+        recorded = loading.Choice(
+            (pointed.get("backend") or loading.DEFAULT).strip(), pointed.get("options") or {}
+        )
         choice = self.given or recorded
-        if self.given is None and self.named != pointed.get("repo") and _URL_OR_PATH.match(self.named):
+        is_other = self.given is None and self.named not in ("", pointed.get("repo"))
+        if is_other and _URL_OR_PATH.match(self.named):
             choice, self.named = loading.for_url(self.named)
+        elif is_other and choice.name == loading.BY_URL and not os.path.exists(self.named):
+            choice = loading.Choice(loading.DEFAULT)  # It is a name, not a path.
+        if not choice.is_loadable:
+            raise Unsupported(
+                f"The store was set up by a program with its own backend, {choice.name}. It still syncs.",
+                "Resolve it from that program, or name a backend with `--backend`.",
+            )
         inherited = recorded.options if choice.name == recorded.name else {}
         options = {} if ":" in choice.name else {**inherited, **choice.options, **self.options}
         return attrs.evolve(choice, options=options)
@@ -139,6 +149,10 @@ class _Resolver:
             return settler.settle(host.verify(stores[0].name), stores[0].name)
         if resumed := settler.resume():
             return resumed
+        if origin := clone.origin_at(settler.clone_path()):
+            self.doubts.append(
+                f"{settler.clone_path()} is a store from {origin}; `--repo` would go on using it."
+            )
         if not account.sees_all:
             self.doubts.append("The credentials may see only some repositories, so a store may exist unseen.")
         return self._create(host, settler, account, checked)

@@ -4,7 +4,8 @@ import json
 from contextlib import suppress
 from pathlib import Path
 
-from agentctx._core import files, paths
+from agentctx._core import files, gitdir, paths
+from agentctx._git.transport import urls
 from agentctx.backends import Repo, loading
 from agentctx.errors import Error, NameTaken, NotFound, Unavailable
 from agentctx.resolver import clone
@@ -108,6 +109,14 @@ class Settler:
     def _clone(self, repo: Repo, path: Path, *, may_seed: bool) -> str | None:
         """Returns the first commit, if it made one."""
         host, first = self._host, None
+        if path != self.clone_path() and path.exists() and not gitdir.at(path) and any(path.iterdir()):
+            raise NameTaken(
+                f"The pointer's clone {path} holds other files.", f"Correct {pointer.location()}."
+            )
+        if urls.parse(repo.url).password:
+            self._said.append(
+                "The URL's password is kept in the clone's git config; a credential helper is safer."
+            )
         with clone.staged(path, host.choice, repo, host.deadline) as dirs:
             if host.with_git(lambda: clone.fill(dirs, host.deadline)):
                 host.verify(repo.name)
@@ -117,6 +126,7 @@ class Settler:
                 raise Error(f"{repo.name} is empty.", "Name it with `--repo` to seed it.", code="not-a-store")
             if aside := clone.move_in(dirs, path):
                 self._said.append(f"What was at {path} is kept, with any unpublished work, at {aside}.")
+                self._said.append(f"To bring its notes over, run `agentctx import {aside}/ledger.json`.")
         return first
 
     def _finish(self, repo: Repo, path: Path, first: str | None, *, may_push: bool) -> None:

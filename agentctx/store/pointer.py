@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from agentctx._core import files, paths, text
-from agentctx.errors import Damaged, InvalidInput
+from agentctx.errors import Damaged, InvalidInput, StorageError
 
 _TYPES: dict[str, type] = {"repo": str, "clone": str, "backend": str, "options": dict, "status": str}
 _TYPES |= {"created": object, "asked": object}
@@ -32,7 +32,8 @@ def read() -> dict[str, Any]:
         raise Damaged(f"The pointer {path} is not a JSON object.", "Correct or delete it.")
     pointer = {key.lower() if key.lower() in _TYPES else key: value for key, value in pointer.items()}
     for key, expected in _TYPES.items():
-        if not isinstance(pointer.get(key), expected | None):
+        value = pointer.get(key)
+        if not isinstance(value, expected | None) or (isinstance(value, str) and not value.isprintable()):
             raise Damaged(f"The pointer {path} has an invalid {key!r}.", "Correct or delete it.")
     if not (pointer.get("repo") or pointer.get("clone") or is_declined(pointer)):
         raise Damaged(f"The pointer {path} names no repository.", "Correct or delete it.")
@@ -42,7 +43,7 @@ def read() -> dict[str, Any]:
 def read_or_nothing() -> dict[str, Any]:
     try:
         return read()
-    except Damaged:
+    except (Damaged, StorageError):
         return {}
 
 

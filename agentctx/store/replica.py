@@ -6,6 +6,7 @@ from typing import Literal
 
 from agentctx._core import files, gitdir
 from agentctx._core.deadline import Deadline
+from agentctx._git import history
 from agentctx._git.checkout import Checkout
 from agentctx._git.objects import Change, Objects
 from agentctx._git.repository import Repository
@@ -81,7 +82,7 @@ class StoreReplica:
                 f"{self._places.root} is on a side branch, which is not published. Its notes are kept.",
                 f"Run `git switch {shared.removeprefix('refs/heads/')}` there.",
             )
-        if tip and not sides.published and not sides.base and not objects.entry(tip, FILE):
+        if tip and not objects.entry(tip, FILE) and not history.fork_point(objects, sides.head, tip):
             raise Error(
                 f"The remote is not a store: it has no {FILE}. Nothing was pushed.",
                 f"Check `git remote -v` in {self._places.root}.",

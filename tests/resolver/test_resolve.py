@@ -348,3 +348,29 @@ def test_a_broken_or_doubled_plugin_harms_no_other(tmp_path, monkeypatch):
     program = "import agentctx, sys; print(agentctx.resolve(backend='local').status, *sys.modules)"
     status, *loaded = subprocess.check_output([sys.executable, "-c", program], text=True).split()
     assert (status, "github" in loaded) == ("LOCAL_ONLY", False)
+
+
+def test_a_clone_without_a_pointer_voids_an_advance_answer(host, pointer):
+    host.add_store("acme/notes")
+    agentctx.resolve(backend=host, org="acme")
+    pointer.unlink()
+    assert "acme/notes" in agentctx.resolve(backend=host, answer="y").question
+    assert host.names() == ["acme/notes"]
+
+
+def test_a_project_that_took_the_stores_name_is_never_restored_into(host):
+    agentctx.resolve(backend=host, answer="y")
+    shutil.rmtree(host.root / NAME)
+    host.add(NAME, {"app.py": ""})
+    with pytest.raises(agentctx.Error, match="not a store"):
+        agentctx.open_store().sync(restore=True)
+
+
+@pytest.mark.parametrize("clone", ["~/thesis", "a\0b", "\ud800"], ids=ascii)
+def test_a_pointer_to_an_unusable_place_moves_nothing(host, home, pointer, clone):
+    host.add_store("acme/notes")
+    (home / "thesis/draft").mkdir(parents=True)
+    pointer.parent.mkdir(parents=True)
+    pointer.write_text(json.dumps({"repo": "acme/notes", "clone": clone}))
+    assert agentctx.resolve(backend=host).status == "BLOCKED"
+    assert (home / "thesis/draft").exists()
