@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import NamedTuple, TypeVar
 
 from dulwich.errors import FileFormatException
+from dulwich.object_format import SHA1, SHA256
 from dulwich.object_store import DiskObjectStore
 from dulwich.objects import Commit, ObjectID, ShaFile, Tree
 from dulwich.pack import PackFileDisappeared
@@ -17,7 +18,7 @@ from dulwich.pack import PackFileDisappeared
 from agentctx._core import files, lock, paths
 from agentctx._core.deadline import Deadline
 from agentctx._git.pack import BLOB, RollingPack
-from agentctx.errors import Damaged
+from agentctx.errors import Damaged, Unsupported
 
 FILE_MODE = 0o100644
 
@@ -51,16 +52,27 @@ def object_id(kind: int, data: bytes) -> str:
 
 
 class Objects:
-    """The object store for the length of one operation. What is added stays in memory until `save`."""
+    """The object store for the length of one operation. What is added stays in memory until `save`.
 
-    def __init__(self, git_dir: Path) -> None:
+    With a `refusal`, whatever would write raises that instead. SHA-256 objects can only be read.
+    """
+
+    def __init__(self, git_dir: Path, *, sha256: bool = False, refusal: Unsupported | None = None) -> None:
         self.git_dir = git_dir
-        self.disk = DiskObjectStore(git_dir / "objects")
+        self.disk = DiskObjectStore(git_dir / "objects", object_format=SHA256 if sha256 else SHA1)
+        if sha256:
+            for borrowed in self.disk.alternates:  # dulwich takes them all for SHA-1.
+                borrowed.object_format = SHA256
+        self._refusal = refusal
         self._known: dict[str, tuple[int, bytes]] = {}
         self._unsaved: list[str] = []
 
     def close(self) -> None:
         self.disk.close()
+
+    def require_writable(self) -> None:
+        if self._refusal:
+            raise self._refusal
 
     def raw(self, name: str) -> tuple[int, bytes]:
         """An object's kind and content. Raises Damaged if it is missing or corrupt."""
@@ -143,6 +155,7 @@ class Objects:
             ]
 
     def add(self, kind: int, data: bytes) -> str:
+        self.require_writable()
         name = object_id(kind, data)
         self._known[name] = (kind, data)
         self._unsaved.append(name)
@@ -153,6 +166,7 @@ class Objects:
 
     def add_tree(self, base: str | None, edits: Mapping[str, Entry | None]) -> str:
         """The tree of commit `base` with `edits` applied, where None removes a path."""
+        self.require_writable()
         edited = self._edited(self.root(base), edits)
         return edited.id if edited else self.add(Tree.type_num, b"")
 
@@ -168,6 +182,7 @@ class Objects:
 
     def save(self, deadline: Deadline, more: Iterable[tuple[str, int, bytes]] = ()) -> None:
         """Makes what was added durable, and `more`, which need not fit in memory at once."""
+        self.require_writable()
         with lock.locked(paths.own_folder(self.git_dir) / "pack", deadline):
             pack = RollingPack(self.git_dir, self.blob)
             for name, kind, data in more:
@@ -197,11 +212,11 @@ class Objects:
 
     def _parsed(self, name: str, expected: type[_Object]) -> _Object:
         try:
-            parsed = ShaFile.from_raw_string(*self.raw(name))
+            parsed = ShaFile.from_raw_string(*self.raw(name), object_format=self.disk.object_format)
         except FileFormatException as error:
-            raise self._damaged(name) from error
+            raise self.damaged(name) from error
         if not isinstance(parsed, expected):
-            raise self._damaged(name)
+            raise self.damaged(name)
         return parsed
 
     def _load(self, name: str) -> tuple[int, bytes]:
@@ -215,10 +230,10 @@ class Objects:
             except OSError:
                 raise
             except Exception as error:  # dulwich has no one type for a corrupt pack.
-                raise self._damaged(name) from error
-        raise self._damaged(name)
+                raise self.damaged(name) from error
+        raise self.damaged(name)
 
-    def _damaged(self, name: str) -> Damaged:
+    def damaged(self, name: str) -> Damaged:
         return Damaged(
             f"The git object {name} in {self.git_dir} is missing or corrupt.",
             "Run `git fsck` there, and restore the object from a backup or another clone.",

@@ -13,7 +13,7 @@ from dulwich.refs import DiskRefsContainer, Ref, SymrefLoop
 
 from agentctx._core import files, gitconfig
 from agentctx._core.gitdir import GitDirs
-from agentctx._git import gitlock
+from agentctx._git import gitlock, reftable
 from agentctx._git.objects import Objects
 from agentctx.errors import Damaged, GitBusy, Unsupported
 
@@ -43,18 +43,29 @@ def initialize(worktree: Path, branch: str) -> None:
 
 
 class Repository:
-    """Reading needs no lock. Whoever changes a ref holds the write lock, and calls `recover` first."""
+    """Reading needs no lock. Whoever changes a ref holds the write lock, and calls `recover` first.
 
-    def __init__(self, dirs: GitDirs) -> None:
+    A reftable or SHA-256 repository opens only with `read_only`, under which writes raise Unsupported.
+    """
+
+    def __init__(self, dirs: GitDirs, *, read_only: bool = False) -> None:
         self.dirs = dirs
         self.config = gitconfig.load(dirs)
-        for setting, supported in (("refstorage", "files"), ("objectformat", "sha1")):
-            if (found := self.config.get(f"extensions.{setting}") or supported) != supported:
-                raise Unsupported(
+        refs = self.config.get("extensions.refstorage") or "files"
+        hashes = self.config.get("extensions.objectformat") or "sha1"
+        refusal = None
+        for found, writable, readable in ((refs, "files", "reftable"), (hashes, "sha1", "sha256")):
+            if found != writable:
+                refusal = Unsupported(
                     f"{dirs.common_dir} is a {found} repository, which agentctx cannot write safely.",
                     "Use a repository made with `git init --ref-format=files --object-format=sha1`.",
                 )
-        self.objects = Objects(dirs.common_dir)
+                if not (read_only and found == readable):
+                    raise refusal
+        if read_only and not refusal:
+            refusal = Unsupported(f"{dirs.common_dir} was opened for reading only.", "Open it for writing.")
+        self.objects = Objects(dirs.common_dir, sha256=hashes == "sha256", refusal=refusal)
+        self._is_reftable = refs == "reftable"
         self._refs = DiskRefsContainer(dirs.common_dir, dirs.git_dir)
 
     def __enter__(self) -> Self:
@@ -64,11 +75,14 @@ class Repository:
         self.objects.close()
 
     def recover(self) -> None:
+        self.objects.require_writable()
         for git_dir in {self.dirs.git_dir, self.dirs.common_dir}:
             gitlock.recover(git_dir)
 
     def ref(self, name: str) -> str | None:
         try:
+            if self._is_reftable:
+                return reftable.resolve(self.dirs, name)
             return self._refs[Ref(name.encode())].decode()
         except KeyError:
             return None
@@ -87,6 +101,7 @@ class Repository:
     @contextmanager
     def moving(self, name: str, old: str | None, new: str) -> Iterator[None]:
         """Holds the ref at `old` during the block, then moves it. Raises GitBusy if it is elsewhere."""
+        self.objects.require_writable()
         with gitlock.git_lock(self.dirs.common_dir, name) as lock:
             if self.ref(name) != old:
                 raise GitBusy(f"Another git moved {name} in {self.dirs.common_dir}.", "Try again.")
