@@ -1,0 +1,59 @@
+"""Runs as the branch `agents-logs` has them, brought to the current format."""
+
+from collections.abc import Sequence
+
+from agentctx.logs import cardfile, values
+from agentctx.logs.values import Json
+
+
+def convert(card: Json | None, diary: Sequence[Json] | None) -> tuple[Json | None, list[Json] | None]:
+    """The current form of whichever of the two a run has. Nothing is scrubbed; converting twice is safe."""
+    lines = None if diary is None else [_line(event) for event in diary]
+    return None if card is None else _card(card, lines or []), lines
+
+
+def _card(flat: Json, lines: Sequence[Json]) -> Json:
+    card = values.present({key: flat.get(key) for key in cardfile.KEYS})
+    if flat.get("status") in cardfile.FINISHED:
+        card.setdefault("endedAt", values.text(flat.get("updatedAt")))
+    card.setdefault("cost", _cost(lines))
+    if rest := {key: value for key, value in flat.items() if key not in cardfile.KEYS}:
+        own = card.get("caller", {})
+        card["caller"] = rest | (own if isinstance(own, dict) else {"caller": own})
+    return values.present({key: card.get(key) for key in cardfile.KEYS})
+
+
+def _cost(lines: Sequence[Json]) -> float | None:
+    """Legacy cost lines are running totals, which start again with `turns` when a run is resumed."""
+    totals: list[float] = []
+    last_turn, is_counted = None, False
+    for line in lines:
+        if line.get("kind") != "cost":
+            continue
+        turn = values.whole(line.get("turns"))
+        if turn is None or last_turn is None or turn <= last_turn:
+            is_counted = False
+        last_turn = turn
+        if (usd := values.amount(line.get("usd"))) is not None:
+            if is_counted:
+                totals.pop()
+            totals.append(usd)
+            is_counted = True
+    return values.amount(sum(totals)) if totals else None
+
+
+def _line(line: Json) -> Json:
+    match line:
+        case {"kind": "driver", "event": {"type": "text" | "result" as sort, **inner}, **outer}:
+            return _of_kind("said" if sort == "text" else "result", outer | inner)
+        case {"kind": "usage", **rest}:
+            return _of_kind("cost", {"usd" if key == "costUsd" else key: rest[key] for key in rest})
+        case {"kind": "end", **rest}:
+            is_ok, is_stopped = rest.pop("ok", None), rest.pop("stopped", None)
+            status = "done" if is_ok else "stopped" if is_stopped else "failed"
+            return _of_kind("ended", {"status": status, **rest})
+    return line
+
+
+def _of_kind(kind: str, fields: Json) -> Json:
+    return {"kind": kind} | {key: value for key, value in fields.items() if key != "kind"}

@@ -1,0 +1,115 @@
+"""The JSON that cards and diaries are made of: strict when written, tolerant when read."""
+
+import json
+from collections.abc import Mapping
+from typing import Any, TypeAlias
+
+from agentctx.errors import InvalidInput, LimitExceeded
+
+Json: TypeAlias = dict[str, Any]
+
+MAX_DEPTH = 64
+_LARGEST = 10**308
+_TOO_DEEP = f"it is nested more than {MAX_DEPTH} levels deep"
+
+
+def text(value: object) -> str | None:
+    return value if isinstance(value, str) else None
+
+
+def whole(value: object) -> int | None:
+    return value if isinstance(value, int) and not isinstance(value, bool) else None
+
+
+def amount(value: object) -> float | None:
+    """`value`, if it can be a cost."""
+    if isinstance(value, int | float) and not isinstance(value, bool) and 0 <= value < _LARGEST:
+        return value
+    return None
+
+
+def present(fields: Mapping[str, Any]) -> Json:
+    return {key: value for key, value in fields.items() if value is not None}
+
+
+def _finite(literal: str) -> float | None:
+    number = float(literal)
+    return number if abs(number) < float("inf") else None
+
+
+# NaN and the infinities read as null, as JavaScript writes them, so that what we print is always JSON.
+_DECODER = json.JSONDecoder(parse_float=_finite, parse_constant=_finite)
+
+
+def load(source: str) -> Json:
+    """The object that `source` spells. Raises ValueError, saying why, without quoting it."""
+    try:
+        value = _DECODER.decode(source)
+    except RecursionError:
+        raise ValueError(_TOO_DEEP) from None
+    except json.JSONDecodeError as error:
+        raise ValueError(f"it is not JSON (line {error.lineno}, column {error.colno})") from None
+    if not isinstance(value, dict):
+        raise ValueError("it is not a JSON object")
+    if source.count("{") + source.count("[") > MAX_DEPTH and _is_too_deep(value):
+        raise ValueError(_TOO_DEEP)
+    return value
+
+
+def _is_too_deep(value: Json) -> bool:
+    level: list[Any] = [value]
+    for _ in range(MAX_DEPTH):
+        inside = (item for each in level for item in (each.values() if isinstance(each, dict) else each))
+        level = [item for item in inside if isinstance(item, dict | list)]
+    return bool(level)
+
+
+def dump(value: Json, *, indent: int | None = None) -> bytes:
+    """UTF-8 with a final newline; compact unless indented."""
+    separators = (",", ": " if indent else ":")
+    spelled = json.dumps(value, ensure_ascii=False, indent=indent, separators=separators)
+    # Half a surrogate pair, left where a writer cut text short, becomes its JSON escape again.
+    return f"{spelled}\n".encode("utf-8", "backslashreplace")
+
+
+def plain(value: Mapping[str, Any], what: str, limit: int) -> Json:
+    """A copy of a caller's mapping in JSON's own types. A datetime becomes text in UTC; a naive one is local.
+
+    Raises InvalidInput for what JSON cannot hold, and LimitExceeded once it is surely over `limit` bytes.
+    """
+    from datetime import UTC, datetime
+
+    room = limit
+
+    def copy(item: Any, depth: int) -> Any:
+        nonlocal room
+        room -= len(item) + 1 if isinstance(item, str) else 1
+        if room < 0:
+            raise too_large(what, limit)
+        if item is None or isinstance(item, str):
+            return item
+        if isinstance(item, int | float):
+            if not abs(item) < (_LARGEST if isinstance(item, int) else float("inf")):
+                raise InvalidInput(f"{what} holds a number that JSON cannot.", "Use a finite one, or None.")
+            return item
+        if isinstance(item, datetime):
+            try:
+                return item.astimezone(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
+            except (OverflowError, ValueError):
+                raise InvalidInput(f"{what} holds a time out of range.", "Leave it out.") from None
+        if depth > MAX_DEPTH:
+            raise LimitExceeded(f"{what} is refused: {_TOO_DEEP}.", "Flatten it.")
+        if isinstance(item, list | tuple):
+            return [copy(each, depth + 1) for each in item]
+        if not isinstance(item, Mapping):
+            raise InvalidInput(f"{what} holds a {type(item).__name__}.", "Use only what JSON can hold.")
+        if not all(isinstance(key, str) for key in item):
+            raise InvalidInput(f"{what} holds a key that is not text.", "Make every key a str.")
+        return {copy(key, depth): copy(each, depth + 1) for key, each in item.items()}
+
+    copied: Json = copy(value, 1)
+    return copied
+
+
+def too_large(what: str, limit: int) -> LimitExceeded:
+    return LimitExceeded(f"{what} has more than {limit:,} bytes.", "Shorten it.")
