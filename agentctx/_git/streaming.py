@@ -40,7 +40,7 @@ def chunks(objects: Objects, blob: str) -> Iterator[bytes]:
 def _stored(store: DiskObjectStore, blob: str, opened: ExitStack) -> Iterator[bytes] | None:
     """The file is opened here, so that a repack cannot take it from a slow reader."""
     with suppress(FileNotFoundError):
-        file = opened.enter_context(Path(store.path, blob[:2], blob[2:]).open("rb"))
+        file = opened.enter_context(Path(store.path, blob[:2], blob[2:]).open("rb"))  # noqa: SIM115
         header, nul, _ = zlib.decompressobj().decompress(file.read(_PIECE), _LOOSE_HEADER).partition(b"\0")
         if not (nul and header.startswith(b"blob ")):
             return None
@@ -49,7 +49,7 @@ def _stored(store: DiskObjectStore, blob: str, opened: ExitStack) -> Iterator[by
     for pack in store.packs:
         with suppress(KeyError):
             offset = pack.index.object_offset(ObjectID(blob.encode()))
-            file = opened.enter_context(Path(pack.data.path).open("rb"))
+            file = opened.enter_context(Path(pack.data.path).open("rb"))  # noqa: SIM115
             file.seek(offset)
             kind, size = _entry_header(file)
             if kind == BLOB:
