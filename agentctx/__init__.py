@@ -28,9 +28,14 @@ from agentctx.errors import (
 
 if TYPE_CHECKING:
     from agentctx._core.added import AddedFile
+    from agentctx._sync.report import SyncReport
     from agentctx.leases import Lease, LeaseRecord, Leases
     from agentctx.ledger.api import Ledger
     from agentctx.ledger.note import Hit, Note
+    from agentctx.logs.api import Logs
+    from agentctx.logs.card import Card, PullRequest
+    from agentctx.logs.diary import Cost, Ended, Result, Said
+    from agentctx.logs.folding import Fold
     from agentctx.project import Project, open_project
     from agentctx.resolver.resolving import resolve
     from agentctx.resolver.result import Prompter, Resolution, Status
@@ -39,15 +44,19 @@ if TYPE_CHECKING:
     from agentctx.store.check import Finding
     from agentctx.store.opening import open_store
     from agentctx.store.run import Run
-    from agentctx.store.syncing import LastSync, SyncReport
+    from agentctx.store.syncing import LastSync
 
 __version__ = "0.1.0"
 
 __all__ = [
     "AddedFile",
+    "Card",
+    "Cost",
     "Damaged",
+    "Ended",
     "Error",
     "Finding",
+    "Fold",
     "GitBusy",
     "Hit",
     "InvalidInput",
@@ -59,6 +68,7 @@ __all__ = [
     "Leases",
     "Ledger",
     "LimitExceeded",
+    "Logs",
     "NameTaken",
     "NoRemote",
     "NotFound",
@@ -67,11 +77,14 @@ __all__ = [
     "Note",
     "Project",
     "Prompter",
+    "PullRequest",
     "Rejected",
     "Resolution",
+    "Result",
     "Retros",
     "Rewritten",
     "Run",
+    "Said",
     "Status",
     "StorageError",
     "Store",
@@ -97,10 +110,15 @@ _HOMES = {
     "store.check": ("Finding",),
     "store.opening": ("open_store",),
     "store.run": ("Run",),
-    "store.syncing": ("LastSync", "SyncReport"),
+    "store.syncing": ("LastSync",),
+    "_sync.report": ("SyncReport",),
     "leases": ("Lease", "LeaseRecord", "Leases"),
     "resolver.result": ("Prompter", "Resolution", "Status"),
     "resolver.resolving": ("resolve",),
+    "logs.api": ("Logs",),
+    "logs.card": ("Card", "PullRequest"),
+    "logs.diary": ("Cost", "Ended", "Result", "Said"),
+    "logs.folding": ("Fold",),
 }
 
 if not TYPE_CHECKING:

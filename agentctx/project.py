@@ -1,12 +1,17 @@
 """The repository that an agent is working in."""
 
 import os
+from functools import cached_property
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from agentctx._core import gitconfig, gitdir
 from agentctx._core.gitconfig import Config
 from agentctx._core.gitdir import GitDirs
 from agentctx.errors import NotFound
+
+if TYPE_CHECKING:
+    from agentctx.logs.api import Logs
 
 __all__ = ["Project", "find_project", "open_project"]
 
@@ -32,6 +37,12 @@ class Project:
     def path(self) -> Path:
         """The top of the worktree that it was opened in, or the git dir where there is none."""
         return self._dirs.worktree or self._dirs.git_dir
+
+    @cached_property
+    def logs(self) -> "Logs":
+        from agentctx.logs.api import Logs
+
+        return Logs(self._dirs)
 
     def __repr__(self) -> str:
         return f"<Project {self.name} at {self.path}>"

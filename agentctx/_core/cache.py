@@ -35,14 +35,21 @@ class Cache:
     and deleting the file are safe.
     """
 
-    def __init__(self, path: Path, version: int, create: Callable[[sqlite3.Connection], None]) -> None:
+    def __init__(
+        self,
+        path: Path,
+        version: int,
+        create: Callable[[sqlite3.Connection], None],
+        *,
+        in_memory: bool = False,
+    ) -> None:
         # The version is in the name, so that two releases on one machine do not fight over one file.
         self._path = path.with_name(f"{path.name}-{version}.sqlite")
         self._create = create
         self._guard = threading.RLock()
         self._db: sqlite3.Connection | None = None
         self._opened: tuple[int, int] | None = None  # The process, and the inode of the file.
-        self._in_memory = False
+        self._in_memory = in_memory
         with _caches_guard:
             _caches.add(self)
 
@@ -99,8 +106,9 @@ class Cache:
         return db
 
     def _open(self) -> sqlite3.Connection:
-        with suppress(OSError):
-            self._path.parent.mkdir(exist_ok=True)
+        if not self._in_memory:
+            with suppress(OSError):
+                self._path.parent.mkdir(exist_ok=True)
         target = ":memory:" if self._in_memory else self._path
         self._db = sqlite3.connect(target, isolation_level=None, check_same_thread=False)
         return self._db

@@ -48,6 +48,21 @@ def sync(replica: Replica, remote: Remote, deadline: Deadline, *, push: bool = T
         return _Sync(replica, remote, head, deadline).run(push=push)
 
 
+def catch_up(
+    replica: Replica, repository: Repository, branch: str, tip: str | None, deadline: Deadline
+) -> str | None:
+    """Moves the local branch onto an already fetched `tip`, and returns it. Under the write lock."""
+    head = repository.ref(branch)
+    if not history.exclusive(repository.objects, tip, head):
+        return head
+    footing = replica.footing(repository, sides.survey(repository, replica.name, branch, head, tip))
+    local = _plan(replica, repository, footing, head).local
+    if local and local != head:
+        _keep_originals(replica, repository, head, local, deadline)
+        replica.adopt(repository, head, local, deadline)
+    return local
+
+
 class _Sync:
     def __init__(self, replica: Replica, remote: Remote, head: str | None, deadline: Deadline) -> None:
         self._replica = replica

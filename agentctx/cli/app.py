@@ -25,6 +25,7 @@ COMMANDS = {
     "backends": ("resolving", "list the installed backends"),
     "sync": ("syncing", "exchange notes with the store's remote"),
     "lease": ("leases", "take, give up or list leases on tasks"),
+    "logs": ("logs", "what earlier agents did to this project, and how it ended"),
     "trust": ("trust", "say whether the store's own tools may run"),
 }
 

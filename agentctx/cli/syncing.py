@@ -3,10 +3,10 @@
 from argparse import Namespace
 
 import agentctx
+from agentctx._core.sandbox import is_remote_required
 from agentctx.cli import output
 from agentctx.cli.parsing import Parser, seconds, store_of
 from agentctx.errors import Error
-from agentctx.store.origin import is_remote_required
 
 _AFTER_A_WRITE_SECONDS = 4.0
 
@@ -50,6 +50,6 @@ def _sync(arguments: Namespace) -> None:
             accept_rewrite=arguments.accept_rewrite, restore=arguments.restore, timeout=arguments.timeout
         )
     if arguments.json:
-        output.emit(attrs.asdict(report))
+        output.emit(attrs.asdict(report, filter=attrs.filters.exclude("_noun")))
     else:
         output.say(str(report))

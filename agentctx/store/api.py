@@ -17,12 +17,13 @@ from agentctx.store.origin import Origin
 
 if TYPE_CHECKING:
     from agentctx._core.added import AddedFile
+    from agentctx._sync.report import SyncReport
     from agentctx.leases import Leases
     from agentctx.retros import Retros
     from agentctx.store.check import Finding
     from agentctx.store.replica import OnRewrite
     from agentctx.store.run import Run
-    from agentctx.store.syncing import LastSync, SyncReport
+    from agentctx.store.syncing import LastSync
 
 
 class Store:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-import os
 from typing import TYPE_CHECKING
 
 from agentctx._core import gitconfig
@@ -15,10 +14,6 @@ if TYPE_CHECKING:
     from agentctx._core.credentials import Credentials
     from agentctx._git.transport import Remote
     from agentctx.backends.loading import Choice
-
-
-def is_remote_required() -> bool:
-    return os.environ.get("AGENTCTX_REQUIRE_REMOTE", "").lower() not in ("", "0", "false", "no")
 
 
 def record_of(choice: Choice, name: str, url: str) -> dict[str, str]:

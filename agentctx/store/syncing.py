@@ -2,7 +2,7 @@
 
 import datetime
 import json
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from contextlib import ExitStack, suppress
 
 import attrs
@@ -12,44 +12,14 @@ from agentctx._core.deadline import Deadline
 from agentctx._core.secrets import scrub
 from agentctx._git.transport import Remote
 from agentctx._sync import engine
-from agentctx.errors import Error, NoRemote
+from agentctx._sync.report import SyncReport, report_of, without_remote
+from agentctx.errors import Error
 from agentctx.ledger.catalog import Catalog
 from agentctx.ledger.fields import fields_of
 from agentctx.ledger.places import Places
 from agentctx.store import commit
-from agentctx.store.origin import Origin, is_remote_required
+from agentctx.store.origin import Origin
 from agentctx.store.replica import OnRewrite, StoreReplica
-
-
-@attrs.frozen(kw_only=True)
-class SyncReport:
-    """What a sync did. `str()` says it in words."""
-
-    remote: str | None  # None if there is none, and pending writes were only committed.
-    commit: str | None
-    pushed: bool = False
-    sent: tuple[str, ...] = ()  # Ids of notes, as are the next three.
-    received: tuple[str, ...] = ()
-    edited: tuple[str, ...] = ()  # Edited on the remote, and accepted.
-    renamed: Mapping[str, str] = attrs.field(factory=dict, hash=False)
-    left_out: tuple[str, ...] = ()
-    notices: tuple[str, ...] = ()
-    redactions: tuple[str, ...] = ()
-    retries: int = 0  # Lost races.
-
-    def __str__(self) -> str:
-        if self.remote is None:
-            return "This store has no remote. Everything is committed on this machine."
-        races = f" after {self.retries} lost race(s)" if self.retries else ""
-        lines = [
-            f"Synced with {self.remote}{races}: {len(self.sent)} note(s) sent, {len(self.received)} received."
-        ]
-        lines += [f"Note {note_id} was edited on the remote." for note_id in self.edited]
-        lines += [f"Note {old} is now {new}." for old, new in self.renamed.items()]
-        lines += [f"Left out: {item}" for item in self.left_out]
-        if self.redactions:
-            lines.append(f"Secrets removed before publishing: {', '.join(self.redactions)}.")
-        return "\n".join([*lines, *self.notices])
 
 
 @attrs.frozen
@@ -101,12 +71,7 @@ def last_sync(places: Places) -> LastSync | None:
 def _commit_only(places: Places, catalog: Catalog, deadline: Deadline) -> SyncReport:
     with commit.writing(places, deadline) as repository:
         head = commit.commit_pending(places, catalog, repository, deadline)
-    if is_remote_required():
-        raise NoRemote(
-            f"{places.root} has no remote, and AGENTCTX_REQUIRE_REMOTE is set. What it holds is only here.",
-            "Give it one with `git remote add origin URL`, then run `agentctx sync`.",
-        )
-    return SyncReport(remote=None, commit=head)
+    return without_remote(places.dirs, head)
 
 
 def _with_remote(
@@ -120,20 +85,12 @@ def _with_remote(
     with ExitStack() as claims:
         replica = StoreReplica(places, catalog, on_rewrite, origin.ensure_private, claims)
         outcome = engine.sync(replica, remote, deadline)
-    report = SyncReport(
-        remote=remote.url, commit=outcome.commit, pushed=outcome.was_pushed, retries=outcome.retries
-    )
-    if (merge := outcome.merge) is None:
-        return report
+    report = report_of(remote.url, outcome)
     return attrs.evolve(
         report,
-        sent=tuple(merge.sent),
         received=tuple(fields_of(note).id for note in replica.arrived.added),
         edited=tuple(replica.arrived.edited),
-        renamed=merge.renamed,
-        left_out=tuple(scrub(item)[0] for item in merge.left_out),
-        notices=tuple(scrub(notice)[0] for notice in (*replica.notices, *merge.notices, *outcome.notices)),
-        redactions=tuple(merge.redactions),
+        notices=(*(scrub(notice)[0] for notice in replica.notices), *report.notices),
     )
 
 

@@ -1,0 +1,111 @@
+"""Bringing the runs of a legacy `agents-logs` branch onto `agent-data`. Nothing is deleted."""
+
+import json
+from typing import Any
+
+import attrs
+
+from agentctx._core import text
+from agentctx._core.deadline import Deadline
+from agentctx._git import history
+from agentctx._git.objects import Entry, Objects
+from agentctx._git.repository import Repository
+from agentctx.errors import Damaged, Error
+from agentctx.logs import cardfile, diary, indexing, layout, legacy, refs
+from agentctx.logs.listing import RunFiles, card_in, runs_in
+from agentctx.logs.replica import LogReplica
+
+# The legacy commits last folded, so that a run deleted or patched since is not brought back as it was.
+_FOLDED = {refs.LEGACY_TRACKING: "refs/agentctx/folded/origin", refs.LEGACY: "refs/agentctx/folded/local"}
+
+Json = dict[str, Any]
+
+
+@attrs.frozen
+class Fold:
+    """The ids that a fold adds, updates or leaves; why any were skipped; and whether it was carried out."""
+
+    added: tuple[str, ...] = ()
+    updated: tuple[str, ...] = ()
+    unchanged: tuple[str, ...] = ()
+    skipped: tuple[str, ...] = ()
+    applied: bool = False
+
+
+def fold(replica: LogReplica, deadline: Deadline, *, confirm: bool) -> Fold:
+    if not confirm:
+        with Repository(replica.dirs) as repository:
+            return _plan(repository, indexing.as_merged(repository))[0]
+    with replica.writing(deadline) as repository:
+        head = replica.caught_up(repository, deadline)
+        tips = {name: repository.ref(name) for name in _FOLDED}
+        plan, edits = _plan(repository, runs_in(repository.objects, head))
+        if edits:
+            message = f"logs: fold {len(plan.added) + len(plan.updated)} run(s) from agents-logs"
+            replica.commit(repository, head, edits, message, deadline)
+        for name, tip in tips.items():
+            if tip and not plan.skipped:
+                repository.set_ref(_FOLDED[name], tip)
+    return attrs.evolve(plan, applied=True)
+
+
+def _plan(repository: Repository, current: dict[str, RunFiles]) -> tuple[Fold, dict[str, Entry | None]]:
+    objects = repository.objects
+    remote, local = (repository.ref(name) for name in _FOLDED)
+    sources = runs_in(objects, remote)
+    if history.exclusive(objects, local, remote):
+        shared = runs_in(objects, history.fork_point(objects, local, remote))
+        sources |= {key: run for key, run in runs_in(objects, local).items() if shared.get(key) != run}
+    folded = [runs_in(objects, repository.ref(name)) for name in _FOLDED.values()]
+    outcomes: dict[str, list[str]] = {"added": [], "updated": [], "unchanged": [], "skipped": []}
+    edits: dict[str, Entry | None] = {}
+    for run_id, source in sorted(sources.items(), reverse=True):
+        earlier = [runs[run_id] for runs in folded if run_id in runs]
+        try:
+            changes = (
+                {}
+                if source in earlier
+                else _edits(objects, source, next(iter(earlier), None), current.get(run_id))
+            )
+        except Error as error:
+            outcomes["skipped"].append(f"{run_id}: {error.message}")
+            continue
+        edits |= changes
+        outcomes["unchanged" if not changes else "updated" if run_id in current else "added"].append(run_id)
+    added, updated, unchanged, skipped = map(tuple, outcomes.values())
+    return Fold(added, updated, unchanged, skipped), edits
+
+
+def _edits(
+    objects: Objects, source: RunFiles, earlier: RunFiles | None, run: RunFiles | None
+) -> dict[str, Entry]:
+    card, lines = _converted(objects, source)
+    path, edits = (run or source).path, {}
+    if card:
+        present = card_in(objects, run)
+        if present and earlier:
+            card = cardfile.merge(_converted(objects, earlier)[0], present, card)
+        elif present:
+            has_ended_since = present["status"] == "running" != card["status"]
+            card = present | card if has_ended_since else card | present
+        if card != present:
+            edits[path] = objects.add_file(cardfile.render(card))
+    if lines is not None:
+        data, before = diary.render(lines)[0], objects.blob(run.diary) if run and run.diary else b""
+        if data != before and data.startswith(before):
+            edits[layout.diary_path(path)] = objects.add_file(data)
+    return edits
+
+
+def _converted(objects: Objects, source: RunFiles) -> tuple[Json | None, list[Json] | None]:
+    card = None
+    if source.card:
+        try:
+            card = json.loads(text.decode(objects.peek(source.card)[1], source.path))
+        except (ValueError, RecursionError):
+            card = None
+        if not isinstance(card, dict):
+            raise Damaged(f"{source.path} is not a JSON object.")
+    lines = list(diary.records([objects.peek(source.diary)[1]], lambda _: None)) if source.diary else None
+    card, converted = legacy.convert(card, lines)
+    return card and cardfile.accept(card)[0], converted

@@ -1,0 +1,118 @@
+"""The branch `agent-data` on this machine: how it moves, and how it syncs."""
+
+import os
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+
+from agentctx._core import files, gitconfig, gitdir, lock, paths
+from agentctx._core.deadline import Deadline
+from agentctx._core.gitdir import GitDirs
+from agentctx._git.checkout import Checkout
+from agentctx._git.objects import Entry
+from agentctx._git.repository import Repository
+from agentctx._git.transport import Advertised
+from agentctx._sync import engine
+from agentctx._sync.merge import Merge
+from agentctx._sync.replica import Footing, Push
+from agentctx._sync.sides import Sides
+from agentctx.errors import GitBusy
+from agentctx.logs import layout
+from agentctx.logs.merging import merge_logs
+from agentctx.logs.refs import BRANCH, TRACKING
+
+
+class LogReplica:
+    """A project's logs need be neither private nor append-only, so nothing here stops a push."""
+
+    name = "logs"
+    subject = "logs:"
+
+    def __init__(self, dirs: GitDirs) -> None:
+        self.dirs = dirs
+        self.received: tuple[str, ...] = ()
+
+    @contextmanager
+    def writing(self, deadline: Deadline) -> Iterator[Repository]:
+        with (
+            files.storage_errors("write the run logs"),
+            Repository(self.dirs) as repository,  # First, so that a refusal leaves no file of ours.
+            lock.locked(paths.own_folder(self.dirs.common_dir) / "write", deadline),
+        ):
+            repository.recover()
+            yield repository
+
+    def settle(self, repository: Repository, deadline: Deadline) -> str | None:
+        with self._checkout() as checkout:
+            if checkout:
+                checkout.finish()
+        return repository.ref(BRANCH)
+
+    def branch(self, advertised: Advertised) -> str:
+        return BRANCH
+
+    def footing(self, repository: Repository, sides: Sides) -> Footing:
+        arrived = (
+            layout.parse_path(change.path) for change in repository.objects.changes(sides.base, sides.tip)
+        )
+        self.received = tuple(dict.fromkeys(run[0] for run in arrived if run)) if sides.tip else ()
+        return Footing(sides.base if sides.tip else None, sides.tip, sides.tip)
+
+    def merge(self, merge: Merge, base: str | None, ours: str) -> None:
+        merge_logs(merge, base, ours)
+
+    def guard(self, repository: Repository, push: Push, deadline: Deadline) -> None:
+        return None
+
+    def adopt(self, repository: Repository, old: str | None, new: str, deadline: Deadline) -> list[str]:
+        with self._checkout() as checkout:
+            if checkout:
+                checkout.switch(old, new)
+                return checkout.notices
+        with repository.moving(BRANCH, old, new):
+            return []
+
+    def caught_up(self, repository: Repository, deadline: Deadline) -> str | None:
+        """The local branch, after merging it with what was last fetched. Under the write lock."""
+        self.settle(repository, deadline)
+        return engine.catch_up(self, repository, BRANCH, repository.ref(TRACKING), deadline)
+
+    def commit(
+        self,
+        repository: Repository,
+        parent: str | None,
+        edits: Mapping[str, Entry | None],
+        message: str,
+        deadline: Deadline,
+    ) -> None:
+        objects = repository.objects
+        tree, root = objects.add_tree(parent, edits), objects.root(parent)
+        if root is None or tree != root.id:
+            commit = repository.commit(tree, parent, message)
+            objects.save(deadline)
+            self.adopt(repository, parent, commit, deadline)
+
+    @contextmanager
+    def _checkout(self) -> Iterator[Checkout | None]:
+        """The worktree that has the branch checked out, if any, so that it goes neither dirty nor stale."""
+        for dirs in _worktrees(self.dirs.common_dir):
+            for rebase in ("rebase-merge", "rebase-apply"):
+                if files.read(dirs.git_dir / rebase / "head-name") == f"{BRANCH}\n".encode():
+                    raise GitBusy(f"agent-data is being rebased in {dirs.worktree}.", "Finish or abort that.")
+            if gitdir.head_branch(dirs) == BRANCH:
+                with Repository(dirs) as repository:
+                    repository.recover()
+                    yield Checkout(repository)
+                return
+        yield None
+
+
+def _worktrees(common: Path) -> Iterator[GitDirs]:
+    config = gitconfig.load_file(common / "config")
+    roots = [] if config.flag("core.bare", False) else [common / (config.get("core.worktree") or "..")]
+    for link in sorted(common.glob("worktrees/*/gitdir")):
+        roots.append((link.parent / os.fsdecode(files.read(link) or b"").strip()).parent)
+    for root in roots:
+        dirs = gitdir.at(root)
+        if dirs and dirs.worktree and dirs.common_dir == common:
+            yield dirs

@@ -1,0 +1,190 @@
+"""Writing, merging and folding runs."""
+
+import itertools
+import json
+import shutil
+
+import pytest
+
+import agentctx
+from support.ledgers import TOKEN
+from support.machines import commit_files
+from support.plain_git import git, subjects
+from support.processes import in_parallel, killed_at
+
+
+def card(run_id, **fields):
+    return {"id": run_id, "startedAt": "2026-07-01T10:00:00.000Z", "status": "running", **fields}
+
+
+def ids(logs, **filters):
+    return [found.id for found in logs.list(**filters)]
+
+
+@pytest.fixture
+def clones(tmp_path):
+    git(tmp_path, "init", "--bare", "--initial-branch=main", "origin.git")
+    for name in "ab":
+        git(tmp_path, "clone", "origin.git", name)
+        git(tmp_path / name, "config", "user.email", f" Dev {name}@Example.com")
+        commit_files(tmp_path / name, {"main.c": name})
+    return [agentctx.open_project(tmp_path / name) for name in "ab"]
+
+
+def on_branch(project, branch, files):
+    """Another tool's commit, made in a worktree that stays."""
+    folder = project.path.parent / f"{project.path.name}-{branch}"
+    if not folder.exists():
+        if not git(project.path, "branch", "--list", branch):
+            empty = git(project.path, "commit-tree", git(project.path, "mktree"), "-m", "start")
+            git(project.path, "branch", branch, empty)
+        git(project.path, "worktree", "add", folder, branch)
+    commit_files(folder, files)
+    return folder
+
+
+def test_each_write_is_one_commit_and_the_project_is_untouched(clones):
+    project, logs = clones[0], clones[0].logs
+    assert logs.list() == []
+    assert not (project.path / ".git/agentctx").exists()
+    index = (project.path / ".git/index").read_bytes()
+    logs.write(
+        card("r1", caller={"key": TOKEN}, effort="high"), [{"kind": "said", "text": TOKEN}, {"kind": "x"}]
+    )
+    logs.write(card("r1", status="done"))
+    stored = logs.patch("r1", branch="fix", pr={"number": 1, "url": "u"})
+    assert logs.find("r1") == stored
+    assert (stored.status, stored.extra, list(stored.caller)) == ("done", {"effort": "high"}, ["key"])
+    assert [len(logs.diary("r1")), len(list(logs.raw_diary("r1")))] == [1, 2]
+    assert git(project.path, "ls-tree", "-r", "--name-only", "agent-data").startswith(
+        "agents/dev-a@example.com/r1.json"
+    )
+    assert (logs.delete("r1"), logs.delete("r1"), logs.find("r1")) == (True, False, None)
+    assert subjects(project.path, "agent-data") == [
+        f"logs: {verb} run r1" for verb in ("delete", "patch", "record", "record")
+    ]
+    assert TOKEN not in git(project.path, "log", "--patch", "agent-data")
+    assert (project.path / ".git/index").read_bytes() == index
+    with pytest.raises(agentctx.NotFound):
+        logs.patch("r1", status="done")
+    with pytest.raises(agentctx.InvalidInput):
+        logs.find("../x")
+
+
+def test_filters_apply_before_the_limit(clones):
+    logs = clones[0].logs
+    for number, ticket in enumerate(["tickets/a.md", "a.md", "xa.md", "%", "t/tickets/a.md"]):
+        logs.write(
+            card(f"r{number}", ticket=ticket, startedAt=f"2026-07-0{number + 1}T10:00:00Z", branch=ticket)
+        )
+    assert ids(logs, ticket="a.md") == ["r4", "r1", "r0"]
+    assert ids(logs, ticket="tickets/a.md", limit=1) == ["r4"]
+    assert ids(logs, ticket="%") == ids(logs, branch="%") == ["r3"]
+    assert ids(logs, since="4 July 2026", status="running") == ["r4", "r3"]
+
+
+def test_patches_of_different_fields_both_win_and_a_delete_beats_a_patch(clones):
+    a, b = (project.logs for project in clones)
+    for run_id in ("both", "deleted-here", "deleted-there"):
+        a.write(card(run_id), [{"kind": "said", "text": "hello"}])
+    assert len(a.sync().sent) == len(b.sync().received) == 3
+    a.patch("both", branch="fix")
+    a.patch("deleted-here", status="done")
+    a.delete("deleted-there")
+    a.write(card("twice", model="m"))
+    b.patch("both", status="failed")
+    b.delete("deleted-here")
+    b.write(card("deleted-there", status="done"), [{"kind": "said", "text": "more"}])
+    b.write(card("twice", driver="d"))
+    a.sync()
+    git(clones[1].path, "fetch")
+    before = b.list()
+    b.sync()
+    a.sync()
+    assert a.list() == b.list() == before
+    twice, both = before
+    assert (both.branch, both.status, twice.model, twice.driver) == ("fix", "failed", "m", "d")
+    assert len(git(clones[0].path, "ls-tree", "-r", "origin/agent-data").splitlines()) == 3
+
+
+def test_a_run_that_was_only_fetched_can_be_patched_beside_unpublished_ones(clones):
+    a, b = (project.logs for project in clones)
+    a.write(card("theirs"))
+    a.sync()
+    b.write(card("ours"))
+    git(clones[1].path, "fetch")
+    b.patch("theirs", status="done")
+    b.sync()
+    a.sync()
+    assert [(found.id, found.status) for found in a.list()] == [("theirs", "done"), ("ours", "running")]
+
+
+def test_a_checked_out_branch_is_neither_dirty_nor_stale_and_other_folders_survive(clones, caplog):
+    a, b = (project.logs for project in clones)
+    folder = on_branch(clones[0], "agent-data", {"tickets/a.md": "t", "agents/x/broken.json": "{"})
+    a.write(card("ours"))
+    b.write(card("theirs"))
+    b.sync()
+    a.sync()
+    assert git(folder, "status", "--porcelain") == ""
+    assert sorted(path.name for path in folder.glob("*/*/*.json")) == [
+        "broken.json",
+        "ours.json",
+        "theirs.json",
+    ]
+    assert git(folder, "show", "origin/agent-data:tickets/a.md") == "t"
+    assert ids(a) == ["theirs", "ours"]
+    assert "broken.json" in caplog.text
+
+
+def test_racing_and_killed_writers_lose_nothing(clones):
+    def write(writer):
+        logs = clones[writer % 2].logs
+        for number in range(4):
+            logs.write(card(f"w{writer}-{number}"))
+            logs.sync()
+
+    folder = on_branch(clones[0], "agent-data", {"README.md": ""})
+    in_parallel(write, 4)
+    logs = clones[0].logs
+    for step in itertools.count(step=2):
+        was_killed = killed_at(step, logs.write, card(f"killed{step}"))
+        logs.write(card(f"after{step}"))
+        assert git(folder, "status", "--porcelain") == ""
+        if not was_killed:
+            break
+    logs.sync()
+    clones[1].logs.sync()
+    assert len([name for name in ids(clones[1].logs) if "killed" not in name]) == 16 + step // 2 + 1
+    git(folder, "fsck", "--strict")
+
+
+def test_a_fold_is_planned_first_and_can_be_repeated(clones):
+    project, logs = clones[0], clones[0].logs
+    legacy = {
+        "agents/old/r1.json": json.dumps(card("r1", host="h")),
+        "agents/old/r2.json": json.dumps(card("r2")),
+    }
+    on_branch(project, "agents-logs", legacy)
+    assert (logs.fold().added, logs.list()) == (("r2", "r1"), [])
+    assert logs.fold(confirm=True).applied
+    logs.patch("r1", branch="fix")
+    logs.delete("r2")
+    ended = card("r1", host="h", status="done", updatedAt="2026-07-01T11:00:00.000Z")
+    on_branch(project, "agents-logs", {"agents/old/r1.json": json.dumps(ended), "agents/old/r3.json": "["})
+    again = logs.fold(confirm=True)
+    assert (again.updated, again.unchanged, len(again.skipped)) == (("r1",), ("r2",), 1)
+    (run,) = logs.list()
+    assert (run.status, run.branch, run.caller["host"]) == ("done", "fix", "h")
+
+
+def test_the_real_legacy_runs_fold_into_their_twins(clones, shared_data):
+    folder = on_branch(clones[0], "agents-logs", {"README.md": ""})
+    shutil.copytree(
+        shared_data / "agent-runs/legacy/agents", folder / "agents", copy_function=shutil.copyfile
+    )
+    commit_files(folder, {})
+    assert len(clones[0].logs.fold(confirm=True).added) == 6
+    for run in clones[0].logs.list():
+        twin = json.loads(next((shared_data / "agent-runs/current").rglob(f"{run.id}.json")).read_text())
+        assert run.to_json() | {"cost": None} == twin | {"cost": None}
