@@ -43,11 +43,11 @@ def _cost(lines: Sequence[Json]) -> float | None:
 
 
 def _line(line: Json) -> Json:
+    if line.get("kind") == "usage":
+        return {"usd" if key == "costUsd" else key: value for key, value in line.items()} | {"kind": "cost"}
     match line:
         case {"kind": "driver", "event": {"type": "text" | "result" as sort, **inner}, **outer}:
             return _of_kind("said" if sort == "text" else "result", outer | inner)
-        case {"kind": "usage", **rest}:
-            return _of_kind("cost", {"usd" if key == "costUsd" else key: rest[key] for key in rest})
         case {"kind": "end", **rest}:
             is_ok, is_stopped = rest.pop("ok", None), rest.pop("stopped", None)
             status = "done" if is_ok else "stopped" if is_stopped else "failed"

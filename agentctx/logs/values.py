@@ -77,8 +77,6 @@ def plain(value: Mapping[str, Any], what: str, limit: int) -> Json:
 
     Raises InvalidInput for what JSON cannot hold, and LimitExceeded once it is surely over `limit` bytes.
     """
-    from datetime import UTC, datetime
-
     room = limit
 
     def copy(item: Any, depth: int) -> Any:
@@ -86,29 +84,35 @@ def plain(value: Mapping[str, Any], what: str, limit: int) -> Json:
         room -= len(item) + 1 if isinstance(item, str) else 1
         if room < 0:
             raise too_large(what, limit)
-        if item is None or isinstance(item, str):
-            return item
-        if isinstance(item, int | float):
-            if not abs(item) < (_LARGEST if isinstance(item, int) else float("inf")):
-                raise InvalidInput(f"{what} holds a number that JSON cannot.", "Use a finite one, or None.")
-            return item
-        if isinstance(item, datetime):
-            try:
-                return item.astimezone(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
-            except (OverflowError, ValueError):
-                raise InvalidInput(f"{what} holds a time out of range.", "Leave it out.") from None
+        if not isinstance(item, list | tuple | Mapping):
+            return _scalar(item, what)
         if depth > MAX_DEPTH:
             raise LimitExceeded(f"{what} is refused: {_TOO_DEEP}.", "Flatten it.")
         if isinstance(item, list | tuple):
             return [copy(each, depth + 1) for each in item]
-        if not isinstance(item, Mapping):
-            raise InvalidInput(f"{what} holds a {type(item).__name__}.", "Use only what JSON can hold.")
         if not all(isinstance(key, str) for key in item):
             raise InvalidInput(f"{what} holds a key that is not text.", "Make every key a str.")
         return {copy(key, depth): copy(each, depth + 1) for key, each in item.items()}
 
     copied: Json = copy(value, 1)
     return copied
+
+
+def _scalar(item: object, what: str) -> object:
+    if item is None or isinstance(item, str):
+        return item
+    if isinstance(item, int | float):
+        if not abs(item) < (_LARGEST if isinstance(item, int) else float("inf")):
+            raise InvalidInput(f"{what} holds a number that JSON cannot.", "Use a finite one, or None.")
+        return item
+    from datetime import UTC, datetime
+
+    if not isinstance(item, datetime):
+        raise InvalidInput(f"{what} holds a {type(item).__name__}.", "Use only what JSON can hold.")
+    try:
+        return item.astimezone(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
+    except (OverflowError, ValueError):
+        raise InvalidInput(f"{what} holds a time out of range.", "Leave it out.") from None
 
 
 def too_large(what: str, limit: int) -> LimitExceeded:
