@@ -48,9 +48,9 @@ def _line(line: Json) -> Json:
     match line:
         case {"kind": "driver", "event": {"type": "text" | "result" as sort, **inner}, **outer}:
             return _of_kind("said" if sort == "text" else "result", outer | inner)
-        case {"kind": "end", **rest}:
-            is_ok, is_stopped = rest.pop("ok", None), rest.pop("stopped", None)
-            status = "done" if is_ok else "stopped" if is_stopped else "failed"
+        case {"kind": "end"}:
+            rest = {key: line[key] for key in line if key not in ("ok", "stopped")}
+            status = "done" if line.get("ok") else "stopped" if line.get("stopped") else "failed"
             return _of_kind("ended", {"status": status, **rest})
     return line
 
