@@ -1,6 +1,7 @@
 """Runs as the branch `agents-logs` has them, brought to the current format."""
 
 from collections.abc import Sequence
+from typing import Any
 
 from agentctx.logs import cardfile, values
 from agentctx.logs.values import Json
@@ -55,5 +56,5 @@ def _line(line: Json) -> Json:
     return line
 
 
-def _of_kind(kind: str, fields: Json) -> Json:
+def _of_kind(kind: str, fields: dict[Any, Any]) -> Json:
     return {"kind": kind} | {key: value for key, value in fields.items() if key != "kind"}
