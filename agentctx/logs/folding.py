@@ -108,4 +108,4 @@ def _converted(objects: Objects, source: RunFiles) -> tuple[Json | None, list[Js
             raise Damaged(f"{source.path} is not a JSON object.")
     lines = list(diary.records([objects.peek(source.diary)[1]], lambda _: None)) if source.diary else None
     card, converted = legacy.convert(card, lines)
-    return card and cardfile.accept(card)[0], converted
+    return card and cardfile.scrubbed(card)[0], converted

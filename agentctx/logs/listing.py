@@ -3,6 +3,7 @@
 from typing import Any, NamedTuple
 
 from agentctx._git.objects import Objects
+from agentctx.errors import Damaged
 from agentctx.logs import cardfile, layout
 
 
@@ -34,4 +35,9 @@ def runs_in(objects: Objects, commit: str | None, *, only: str = "") -> dict[str
 
 def card_in(objects: Objects, run: RunFiles | None) -> dict[str, Any] | None:
     """Raises Damaged."""
-    return cardfile.parse(objects.peek(run.card)[1], run.path) if run and run.card else None
+    if not (run and run.card):
+        return None
+    card = cardfile.parse(objects.peek(run.card)[1], run.path)
+    if not run.path.endswith(f"/{card['id']}.json"):
+        raise Damaged(f"{run.path} holds the card of another run.", "Correct its id or its name.")
+    return card

@@ -73,7 +73,7 @@ def _foreign_keys(objects: Objects, run: RunFiles | None) -> Json:
     with suppress(Damaged):
         if stored := card_in(objects, run):
             present = card_of(stored)
-            return {"caller": present.caller, **present.extra} if present.caller else dict(present.extra)
+            return {**present.extra, "caller": present.caller} if present.caller else dict(present.extra)
     return {}
 
 

@@ -121,7 +121,9 @@ def test_a_run_that_was_only_fetched_can_be_patched_beside_unpublished_ones(clon
 
 def test_a_checked_out_branch_is_neither_dirty_nor_stale_and_other_folders_survive(clones, caplog):
     a, b = (project.logs for project in clones)
-    folder = on_branch(clones[0], "agent-data", {"tickets/a.md": "t", "agents/x/broken.json": "{"})
+    folder = on_branch(
+        clones[0], "agent-data", {"tickets/a.md": "t", "agents/x/broken.json": json.dumps(card("other"))}
+    )
     a.write(card("ours"))
     b.write(card("theirs"))
     b.sync()
