@@ -1,0 +1,42 @@
+"""What the run logs are meant to reach."""
+
+from benchmarks.logs.reading import (
+    FEW,
+    LIST_MEMORY,
+    LONG,
+    LOOKUP,
+    MANY,
+    RAW_MEMORY,
+    SHORT,
+    SHOW_MEMORY,
+    WHOLE,
+)
+from benchmarks.suite import Cell, Metric, Target
+
+
+def flat(claim: str, metric: Metric) -> Target:
+    """A tenth is allowed for the noise in a process's resident size."""
+    return Target(
+        f"{claim}, {LONG} against {SHORT}", Cell(metric, LONG, FEW), "≤", [Cell(metric, SHORT, FEW)], 1.1
+    )
+
+
+TARGETS = [
+    Target(
+        "The command at 2,000 runs against Python's start-up",
+        Cell(WHOLE, "agentctx", FEW),
+        "≤",
+        [Cell(WHOLE, "python", FEW)],
+        10,
+    ),
+    Target(
+        "Lookup at 20,000 runs against 2,000",
+        Cell(LOOKUP, "agentctx", MANY),
+        "≤",
+        [Cell(LOOKUP, "agentctx", FEW)],
+        2,
+    ),
+    flat("Memory of a list", LIST_MEMORY),
+    flat("Memory of `show`", SHOW_MEMORY),
+    flat("Memory of the raw diary", RAW_MEMORY),
+]
