@@ -234,6 +234,11 @@ class Objects:
         raise self.damaged(name)
 
     def damaged(self, name: str) -> Damaged:
+        if any((self.git_dir / "objects" / "pack").glob("*.promisor")) and not self.has(name):
+            return Damaged(
+                f"The partial clone {self.git_dir} has not fetched the object {name}.",
+                "Sync first: `agentctx logs sync` for run logs, `agentctx sync` for a store.",
+            )
         return Damaged(
             f"The git object {name} in {self.git_dir} is missing or corrupt.",
             "Run `git fsck` there, and restore the object from a backup or another clone.",

@@ -70,6 +70,8 @@ def no_run(run_id: str) -> NotFound:
 
 def _foreign_keys(objects: Objects, run: RunFiles | None) -> Json:
     """What other writers keep on the card."""
+    if run and run.card:
+        objects.peek(run.card)  # A broken card may be replaced, but not one that a partial clone lacks.
     with suppress(Damaged):
         if stored := card_in(objects, run):
             present = card_of(stored)

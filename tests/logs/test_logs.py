@@ -190,3 +190,15 @@ def test_the_real_legacy_runs_fold_into_their_twins(clones, shared_data):
     for run in clones[0].logs.list():
         twin = json.loads(next((shared_data / "agent-runs/current").rglob(f"{run.id}.json")).read_text())
         assert run.to_json() | {"cost": None} == twin | {"cost": None}
+
+
+def test_a_card_that_a_partial_clone_lacks_is_not_written_over(clones, tmp_path):
+    clones[0].logs.write(card("r1", caller={"kept": True}))
+    clones[0].logs.sync()
+    git(tmp_path / "origin.git", "config", "uploadpack.allowFilter", "true")
+    git(tmp_path, "clone", "--filter=blob:none", f"file://{tmp_path}/origin.git", "partial")
+    logs = agentctx.open_project(tmp_path / "partial").logs
+    with pytest.raises(agentctx.Damaged, match="agentctx logs sync"):
+        logs.write(card("r1", status="done"))
+    logs.sync()
+    assert logs.write(card("r1", status="done")).caller == {"kept": True}
