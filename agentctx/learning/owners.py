@@ -1,0 +1,157 @@
+"""Finding the skills that a project and its user have, and who owns each."""
+
+import os
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Literal
+
+from attrs import frozen
+
+from agentctx._core import gitdir, log
+from agentctx._core.gitdir import GitDirs
+from agentctx.errors import Error, InvalidInput, StorageError
+from agentctx.learning import frontmatter, origins
+from agentctx.learning.origins import Origin
+
+Kind = Literal["project", "checkout", "installed", "unknown-origin"]
+
+_FILE = "SKILL.md"
+_HOSTS = (".agents", ".claude", ".codex")
+_MAX_DEPTH = 4
+
+
+@frozen
+class Skill:
+    """One skill. `folder` holds its canonical SKILL.md, with symbolic links resolved.
+
+    `kind` is `project` (this worktree's), `checkout` (tracked in another), `installed` (with an `origin`) or
+    `unknown-origin`. `checkout` is the root of the worktree that owns it, and None for the last two.
+    """
+
+    name: str
+    description: str
+    folder: Path
+    kind: Kind
+    checkout: Path | None = None
+    origin: Origin | None = None
+
+
+def list_skills(dirs: GitDirs, *, home: Path | None = None) -> list[Skill]:
+    """The project's and the user's skills as they are now, each once, by name and then folder.
+
+    `home` stands in for the user's home, and for CLAUDE_CONFIG_DIR and CODEX_HOME too. A SKILL.md that cannot
+    be read is warned of and skipped. Raises Damaged or StorageError if the project's index cannot be read.
+    """
+    survey = _Survey(dirs, home)
+    skills = []
+    for file in dict.fromkeys(map(_real, survey.skill_files())):
+        try:
+            skills.append(survey.classify(file, frontmatter.read(file)))
+        except (InvalidInput, StorageError) as error:
+            log.warn(f"A skill was skipped. {error}")
+    return sorted(skills, key=lambda skill: (skill.name, skill.folder))
+
+
+class _Survey:
+    """The places and the installers' records that one listing draws on."""
+
+    def __init__(self, dirs: GitDirs, home: Path | None) -> None:
+        from agentctx._git.tracked import tracked_paths
+
+        moved = os.environ if home is None else dict[str, str]()
+        home = home or Path(os.path.expanduser("~"))
+        claude = Path(moved.get("CLAUDE_CONFIG_DIR") or home / ".claude")
+        codex = Path(moved.get("CODEX_HOME") or home / ".codex")
+        root, state = dirs.worktree, moved.get("XDG_STATE_HOME")
+        self._dirs = dirs
+        self._tracked = {dirs: set(tracked_paths(dirs))}
+        self._project = [_real(root / host / "skills") for host in _HOSTS] if root else []
+        self._user = [_real(host / "skills") for host in (home / ".agents", claude, codex)]
+        self._codex_plugins = _real(codex / "plugins" / "cache")
+        self._caches = [*map(_real, (claude / "plugins", codex / "plugins", codex / "skills" / ".system"))]
+        self._caches += [self._codex_plugins, _real(claude / "plugins" / "cache")]
+        self._plugins = list(origins.plugins(claude / "plugins", root))
+        user_lock = origins.locked(home / ".agents" / ".skill-lock.json")
+        user_lock |= origins.locked(Path(state, "skills", ".skill-lock.json")) if state else {}
+        project_lock = origins.locked(root / "skills-lock.json") if root else {}
+        self._locked = {
+            folder / name: origin
+            for folders, lock in ((self._user, user_lock), (self._project, project_lock))
+            for folder in folders
+            for name, origin in lock.items()
+        }
+
+    def skill_files(self) -> Iterator[Path]:
+        seen: set[Path] = set()
+        for folder in (*self._project, *self._user, *(plugin.folder / "skills" for plugin in self._plugins)):
+            yield from _walk(folder, _MAX_DEPTH, seen)
+        # Codex keeps a plugin's skills under marketplace, plugin and version.
+        yield from _walk(self._codex_plugins, _MAX_DEPTH + 3, seen)
+        if root := self._dirs.worktree:
+            named = (root / path for path in self._tracked[self._dirs] if path.rpartition("/")[2] == _FILE)
+            yield from filter(os.path.lexists, named)
+
+    def classify(self, file: Path, front: frontmatter.FrontMatter) -> Skill:
+        folder = file.parent
+        recorded = [origins.from_metadata(front.metadata), self._locked.get(folder)]
+        recorded += [plugin.origin_of(folder) for plugin in self._plugins]
+        origin = next(filter(None, recorded), None)
+        checkout = self._owner(file, front)
+        kind: Kind = "installed" if origin else "unknown-origin"
+        if checkout:
+            kind = "project" if checkout == self._dirs.worktree else "checkout"
+        return Skill(front.name, front.description, folder, kind, checkout, origin)
+
+    def _owner(self, file: Path, front: frontmatter.FrontMatter) -> Path | None:
+        """The worktree in which `file` is edited, or None if it is an installer's copy."""
+        from agentctx._git.tracked import is_ignored
+
+        dirs = gitdir.find(file.parent)
+        if dirs is None or dirs.worktree is None or any(map(file.is_relative_to, self._caches)):
+            return None
+        path = file.relative_to(dirs.worktree).as_posix()
+        if path in self._index(dirs):
+            return dirs.worktree
+        is_new_here = (
+            dirs.worktree == self._dirs.worktree
+            and any(map(file.is_relative_to, self._project))
+            and file.parent not in self._locked
+            and not origins.is_installers_copy(front.metadata)
+            and not is_ignored(dirs, path)
+        )
+        return dirs.worktree if is_new_here else None
+
+    def _index(self, dirs: GitDirs) -> set[str]:
+        from agentctx._git.tracked import tracked_paths
+
+        if dirs not in self._tracked:
+            self._tracked[dirs] = set()
+            try:
+                self._tracked[dirs].update(tracked_paths(dirs))
+            except Error as error:
+                log.warn(f"The skills in {dirs.worktree} count as untracked. {error}")
+        return self._tracked[dirs]
+
+
+def _walk(folder: Path, depth: int, seen: set[Path]) -> Iterator[Path]:
+    """The SKILL.md files at or under `folder`. What lies within a skill is part of that skill."""
+    folder = _real(folder)
+    if folder in seen or not os.path.isdir(folder):
+        return
+    seen.add(folder)
+    try:
+        names = sorted(os.listdir(folder))
+    except OSError as error:
+        log.warn(f"The skills in {folder} were skipped: {error.strerror}.")
+        return
+    if _FILE in names:
+        yield folder / _FILE
+    elif depth:
+        for name in names:
+            # Other hidden folders hold git's data, or an installer's or our own work in progress.
+            if name != "node_modules" and (name == ".system" or not name.startswith(".")):
+                yield from _walk(folder / name, depth - 1, seen)
+
+
+def _real(path: Path) -> Path:
+    return Path(os.path.realpath(path))

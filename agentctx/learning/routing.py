@@ -1,0 +1,104 @@
+"""Choosing the skill that owns a lesson, and what may be done to it."""
+
+import os
+import re
+import sqlite3
+from collections.abc import Iterable, Sequence
+from contextlib import closing
+from pathlib import Path
+from typing import Literal
+
+from attrs import frozen
+
+from agentctx._core import fulltext
+from agentctx.errors import NotFound
+from agentctx.learning.owners import Skill
+
+# A candidate is plausible if it has this share of the best score.
+_PLAUSIBLE = 0.5
+
+# Nearly every description says "use this skill when the user asks", which tells nothing of its subject.
+_FORMULA = (
+    r"(?i)\b(?:us(?:e|ed|ing)|(?:this|the) skill|the user(?: asks| wants)?|before|after|always|never)\b"
+)
+
+
+@frozen
+class Route:
+    """What to do with a lesson. `skill` is None for `ask` and `create`; `reason` is for the user."""
+
+    disposition: Literal["update", "update-checkout", "import", "ask", "create"]
+    skill: Skill | None
+    candidates: tuple[Skill, ...]
+    reason: str
+
+
+def rank(skills: Iterable[Skill], lesson: str) -> list[tuple[Skill, float]]:
+    """The skills whose descriptions match `lesson`, with their scores, best first. Names do not count."""
+    listed = list(skills)
+    # BM25 gives no weight to a word that half the rows hold, which among a few skills is any word.
+    # Blank rows keep every word under half.
+    texts = [re.sub(_FORMULA, " ", skill.description) for skill in listed] + [""] * (len(listed) + 1)
+    index = fulltext.FullText("skills")
+    with closing(sqlite3.connect(":memory:")) as db:
+        index.create(db)
+        index.add(db, ((row, fulltext.analyse("", text)) for row, text in enumerate(texts)))
+        hits = index.search(db, lesson, limit=len(listed))
+    return [(listed[row], score) for row, score in sorted(hits, key=lambda hit: (-hit[1], hit[0]))]
+
+
+def route(skills: Iterable[Skill], lesson: str, *, owner: str | None = None) -> Route:
+    """Where `lesson` goes. `owner`, a skill's name or folder, is a choice that overrides the ranking.
+
+    An installed skill that the project has imported gives way to the import, unless chosen by its folder.
+    Raises NotFound if `owner` is none of `skills`.
+    """
+    listed = list(skills)
+    imported = {_source(skill) for skill in listed if skill.kind == "project" and skill.origin}
+    current = [skill for skill in listed if skill.kind != "installed" or _source(skill) not in imported]
+    if owner is not None:
+        chosen = [skill for skill in current if skill.name == owner] or _at(listed, owner)
+        chosen = chosen or [skill for skill in listed if skill.name == owner]
+        if not chosen:
+            raise NotFound(
+                f"No skill is named or kept at {owner!r}.", "Give a listed skill's name or folder."
+            )
+        return _decide(chosen, "Several skills have that name: choose one by its folder.")
+    ranked = rank(current, lesson)
+    plausible = [skill for skill, score in ranked if score >= _PLAUSIBLE * ranked[0][1]]
+    return _decide(plausible, "Several skills could own this lesson: ask the user which does.")
+
+
+def _source(skill: Skill) -> tuple[str, str] | None:
+    origin = skill.origin
+    return (origin.repository.rstrip("/").removesuffix(".git"), origin.path) if origin else None
+
+
+def _at(skills: Sequence[Skill], place: str) -> list[Skill]:
+    """The skills at `place`, which may be relative to the working folder or the project's root."""
+    if not place or not place.isprintable():
+        return []
+    roots = {skill.checkout for skill in skills if skill.kind == "project" and skill.checkout}
+    for root in (Path(), *roots):
+        path = root / os.path.expanduser(place)
+        file = Path(os.path.realpath(path if path.name == "SKILL.md" else path / "SKILL.md"))
+        if found := [skill for skill in skills if skill.folder == file.parent]:
+            return found
+    return []
+
+
+def _decide(candidates: Sequence[Skill], if_several: str) -> Route:
+    if not candidates:
+        return Route("create", None, (), "No skill's description covers this lesson: add a project skill.")
+    if len(candidates) > 1:
+        return Route("ask", None, tuple(candidates), if_several)
+    (skill,) = candidates
+    if skill.kind == "project":
+        return Route("update", skill, (skill,), f"{skill.name} belongs to this project.")
+    if skill.kind == "checkout":
+        return Route("update-checkout", skill, (skill,), f"{skill.name} is tracked in {skill.checkout}.")
+    if skill.kind == "installed" and skill.origin:
+        source = f"{skill.origin.repository} at {skill.origin.revision}"
+        return Route("import", skill, (skill,), f"{skill.name} is installed from {source}: adapt a copy.")
+    reason = f"{skill.name} is installed with no repository, path and pinned revision: ask for its source."
+    return Route("ask", None, (skill,), reason)
