@@ -16,6 +16,7 @@ from agentctx.errors import (
     NotFound,
     NotPrivate,
     NotSignedIn,
+    Refused,
     Rejected,
     Rewritten,
     StorageError,
@@ -29,6 +30,8 @@ from agentctx.errors import (
 if TYPE_CHECKING:
     from agentctx._core.added import AddedFile
     from agentctx._sync.report import SyncReport
+    from agentctx.learning.api import Learning
+    from agentctx.learning.recording import Checkpoint, Recording, RecordingStatus
     from agentctx.leases import Lease, LeaseRecord, Leases
     from agentctx.ledger.api import Ledger
     from agentctx.ledger.note import Hit, Note
@@ -51,6 +54,7 @@ __version__ = "0.1.0"
 __all__ = [
     "AddedFile",
     "Card",
+    "Checkpoint",
     "Cost",
     "Damaged",
     "Ended",
@@ -61,6 +65,7 @@ __all__ = [
     "Hit",
     "InvalidInput",
     "LastSync",
+    "Learning",
     "Lease",
     "LeaseHeld",
     "LeaseLost",
@@ -78,6 +83,9 @@ __all__ = [
     "Project",
     "Prompter",
     "PullRequest",
+    "Recording",
+    "RecordingStatus",
+    "Refused",
     "Rejected",
     "Resolution",
     "Result",
@@ -119,6 +127,8 @@ _HOMES = {
     "logs.card": ("Card", "PullRequest"),
     "logs.diary": ("Cost", "Ended", "Result", "Said"),
     "logs.folding": ("Fold",),
+    "learning.api": ("Learning",),
+    "learning.recording": ("Checkpoint", "Recording", "RecordingStatus"),
 }
 
 if not TYPE_CHECKING:

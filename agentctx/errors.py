@@ -18,6 +18,7 @@ __all__ = [
     "NotFound",
     "NotPrivate",
     "NotSignedIn",
+    "Refused",
     "Rejected",
     "Rewritten",
     "StorageError",
@@ -173,3 +174,9 @@ class LeaseLost(Error):
     """The lease has been released or taken over, so the work that it guarded must stop."""
 
     code = "lease-lost"
+
+
+class Refused(Error):
+    """The request does not fit the present state, which is unchanged."""
+
+    code = "refused"

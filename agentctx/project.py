@@ -3,7 +3,7 @@
 import os
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from agentctx._core import gitconfig, gitdir
 from agentctx._core.gitconfig import Config
@@ -11,6 +11,7 @@ from agentctx._core.gitdir import GitDirs
 from agentctx.errors import NotFound
 
 if TYPE_CHECKING:
+    from agentctx.learning.api import Learning
     from agentctx.logs.api import Logs
 
 __all__ = ["Project", "find_project", "open_project"]
@@ -22,6 +23,7 @@ class Project:
     def __init__(self, dirs: GitDirs, config: Config) -> None:
         self._dirs = dirs
         self._config = config
+        self._store_path: str | None = None  # The command's `--store`.
 
     @property
     def name(self) -> str:
@@ -43,6 +45,18 @@ class Project:
         from agentctx.logs.api import Logs
 
         return Logs(self._dirs)
+
+    @property
+    def learning(self) -> "Learning":
+        from agentctx.learning.api import Learning
+
+        return Learning(self._dirs, self._add_notes)
+
+    def _add_notes(self, notes: list[dict[str, Any]]) -> list[str]:
+        from agentctx.store.opening import open_store
+
+        with open_store(self._store_path, project=self) as store:
+            return [note.id for note in store.ledger.extend(notes)]
 
     def __repr__(self) -> str:
         return f"<Project {self.name} at {self.path}>"

@@ -139,17 +139,20 @@ class WorkTree:
             }
         stream = io.BytesIO(data)
         try:
-            index, _, _ = read_index_dict_with_version(stream)
+            index, version, _ = read_index_dict_with_version(stream)
         except Exception as error:  # dulwich has no one type for an index that it cannot read.
             raise self._unreadable_index() from error
         # The extensions that dulwich reads are caches, which git rebuilds. It stops at one that is needed.
-        if len(stream.read()) != hashlib.sha1().digest_size:
+        # And in version 4 it misreads the name that follows a long one.
+        if len(stream.read()) != hashlib.sha1().digest_size or (
+            version == 4 and any(len(p) > 127 for p in index)
+        ):
             raise self._unreadable_index()
         return index
 
     def _unreadable_index(self) -> Damaged:
         return Damaged(
-            f"The git index of {self.root} is corrupt, split or sparse.",
+            f"The git index of {self.root} is corrupt, split, sparse or compressed.",
             f"Delete {self._git_dir / 'index'}; it is rebuilt, and no file changes.",
         )
 

@@ -26,6 +26,7 @@ COMMANDS = {
     "sync": ("syncing", "exchange notes with the store's remote"),
     "lease": ("leases", "take, give up or list leases on tasks"),
     "logs": ("logs", "what earlier agents did to this project, and how it ended"),
+    "learning": ("learning", "record checkpoints, and turn them into changes to skills"),
     "trust": ("trust", "say whether the store's own tools may run"),
 }
 

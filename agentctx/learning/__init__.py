@@ -1,0 +1,1 @@
+"""The learning recorder: from checkpoints to approved changes. `agentctx` exports its public names."""

@@ -1,0 +1,127 @@
+"""A recording as `active.json` has it. Another recorder reads that file, and accepts exactly these keys."""
+
+import json
+import re
+from collections.abc import Mapping
+from typing import Any
+
+import attrs
+from attrs.validators import in_, instance_of, matches_re, max_len, optional
+
+from agentctx._core import text
+from agentctx.errors import Damaged
+
+KINDS = ("action", "outcome", "failure", "decision", "correction")
+MAX_LABEL, MAX_SUMMARY, MAX_EVIDENCE = 500, 2000, 4000
+MAX_EVENTS = 200
+MAX_BYTES = 1 << 20
+
+_TEXT = instance_of(str)
+
+
+def _text(limit: int) -> Any:
+    return attrs.validators.and_(_TEXT, max_len(limit))
+
+
+def _count(_: object, field: "attrs.Attribute[int]", value: object) -> None:
+    if type(value) is not int or value < 0:
+        raise ValueError(f"'{field.name}' must be a whole number")
+
+
+@attrs.frozen
+class Checkpoint:
+    recorded_at: str = attrs.field(validator=_TEXT)
+    kind: str = attrs.field(validator=in_(KINDS))
+    summary: str = attrs.field(validator=_text(MAX_SUMMARY))
+    evidence: str | None = attrs.field(validator=optional(_text(MAX_EVIDENCE)))
+
+
+@attrs.frozen
+class Worktree:
+    root: str = attrs.field(validator=_TEXT)
+    git_dir: str = attrs.field(validator=_TEXT)
+    head: str | None = attrs.field(validator=optional(_TEXT))
+    branch: str | None = attrs.field(validator=optional(_TEXT))
+
+
+@attrs.frozen
+class EndClaim:
+    claim_sha256: str = attrs.field(validator=matches_re("[0-9a-f]{64}"), repr=False)
+    claimed_at: str = attrs.field(validator=_TEXT)
+    adoption_count: int = attrs.field(validator=_count)
+
+
+@attrs.frozen(kw_only=True)
+class Recording:
+    """The whole state. `claim_id` is set only by the calls that hand the claim out, and is never stored."""
+
+    recording_id: str = attrs.field(validator=matches_re("[0-9a-f]{32}"))
+    revision: int = attrs.field(validator=_count)
+    phase: str = attrs.field(validator=in_(("open", "ending")))
+    started_at: str = attrs.field(validator=_TEXT)
+    label: str | None = attrs.field(validator=optional(_text(MAX_LABEL)))
+    repository: Worktree
+    events: tuple[Checkpoint, ...] = attrs.field(validator=max_len(MAX_EVENTS))
+    end_claim: EndClaim | None
+    claim_id: str | None = attrs.field(default=None, repr=False)
+
+    def to_json(self) -> dict[str, Any]:
+        state = {"schema_version": 2, **attrs.asdict(self)}
+        return {key: value for key, value in state.items() if key != "claim_id" or value}
+
+
+@attrs.frozen
+class RecordingStatus:
+    """What anyone may know of a recording. `available` is False where recording cannot work."""
+
+    active: bool
+    available: bool = True
+    recording_id: str | None = None
+    revision: int | None = None
+    phase: str | None = None
+    started_at: str | None = None
+    label: str | None = None
+    event_count: int | None = None
+
+    def to_json(self) -> dict[str, Any]:
+        if self.active:
+            return attrs.asdict(self, filter=attrs.filters.exclude("available"))
+        return {"active": False} if self.available else {"active": False, "available": False}
+
+
+def render(recording: Recording) -> bytes:
+    state = attrs.evolve(recording, claim_id=None).to_json()
+    return json.dumps(state, indent=2, sort_keys=True).encode() + b"\n"
+
+
+def parse(data: bytes, name: str) -> Recording:
+    """Raises Damaged, naming the file and what is wrong but no value."""
+    try:
+        if len(data) > MAX_BYTES:
+            raise ValueError("it is larger than 1 MiB")
+        return _structured(json.loads(text.decode(data, name)))
+    except (ValueError, TypeError, KeyError, RecursionError) as error:
+        cause = f"{error} is missing" if isinstance(error, KeyError) else str(next(iter(error.args), error))
+        cause = re.split(r" \(got |: \d+$", cause)[0][:200]
+        raise Damaged(
+            f"The recording {name} is malformed, and was kept: {cause}.", "Correct it, or move it away."
+        ) from None
+
+
+def _structured(state: object) -> Recording:
+    if not isinstance(state, Mapping):
+        raise TypeError("it is not a JSON object")
+    fields = dict(state)
+    version = fields.pop("schema_version")
+    if type(version) is not int or version not in (1, 2):
+        raise ValueError("its schema_version is not 1 or 2")
+    if version == 1:
+        fields.pop("skill_catalog", None)
+    if not isinstance(fields["events"], list) or "claim_id" in fields:
+        raise TypeError("'events' is no list, or a claim is stored")
+    if (fields["end_claim"] is None) != (fields["phase"] == "open"):
+        raise ValueError("'phase' and 'end_claim' disagree")
+    fields["repository"] = Worktree(**fields["repository"])
+    fields["events"] = tuple(Checkpoint(**event) for event in fields["events"])
+    fields["end_claim"] = None if fields["end_claim"] is None else EndClaim(**fields["end_claim"])
+    return Recording(**fields)
