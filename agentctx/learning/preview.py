@@ -1,0 +1,175 @@
+"""What the user approves: a table, exact diffs, and one digest over all of it. Nothing here writes."""
+
+import difflib
+import hashlib
+import json
+import re
+import unicodedata
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import attrs
+
+from agentctx._core import paths
+from agentctx._core.secrets import scrub
+from agentctx.errors import InvalidInput, NameTaken, NotFound
+from agentctx.learning import edits, skills
+from agentctx.learning.edits import Edit
+from agentctx.learning.proposal import LedgerNote, Proposal
+
+_COLUMNS = ("Lesson", "Evidence", "Owner", "Disposition", "Proposed change")
+_SKILL_NAME = re.compile(r"(?=.{1,64}\Z)[a-z0-9]+(?:-[a-z0-9]+)*")
+_LINE = re.compile(r"[^\n]*\n|[^\n]+")
+
+
+@attrs.frozen
+class Row:
+    """One lesson. `disposition` is that of its route, or `ledger` for a note alone, or `skip`."""
+
+    lesson: str
+    evidence: str
+    owner: str
+    disposition: str
+    change: str
+
+
+@attrs.frozen
+class Preview:
+    """All that `apply` would do. `digest` covers it and the present bytes of every file named."""
+
+    rows: tuple[Row, ...]
+    diffs: tuple[str, ...]
+    notes: tuple[LedgerNote, ...]
+    digest: str
+
+    @property
+    def table(self) -> str:
+        """The rows in Markdown, one line each whatever their text holds."""
+        lines = [_COLUMNS, ("---",) * len(_COLUMNS), *map(attrs.astuple, self.rows)]
+        return "\n".join(f"| {' | '.join(map(_cell, line))} |" for line in lines)
+
+    @property
+    def text(self) -> str:
+        """What to show the user: the table, the diffs, the ledger's notes and the digest."""
+        notes = [f"Ledger: {json.dumps(attrs.asdict(note), ensure_ascii=False)}" for note in self.notes]
+        diffs = [diff.removesuffix("\n") for diff in self.diffs]
+        return _visible("\n\n".join([self.table, *diffs, *notes, f"Digest: {self.digest}"]))
+
+    def to_json(self) -> dict[str, Any]:
+        return {**attrs.asdict(self), "table": self.table}
+
+
+def plan(
+    proposals: Sequence[Proposal], known: Sequence[skills.Skill], worktree: Path | None
+) -> tuple[Preview, list[Edit]]:
+    """The preview, and the edits that it shows."""
+    rows, notes = [], []
+    proposed: dict[str, Edit] = {}
+    imports: dict[Path, skills.Skill] = {}
+    for proposal in proposals:
+        owner, disposition, changes = proposal.owner or "", "skip" if proposal.skip else "ledger", []
+        if proposal.files and not proposal.skip:
+            route = routed(known, proposal.lesson, proposal.owner)
+            disposition = route.disposition
+            if disposition == "ask":
+                changes.append(route.reason)
+            else:
+                folder = _folder(route, proposal.owner, worktree)
+                owner = str(folder)
+                is_import = disposition == "import"
+                if is_import and route.skill and imports.setdefault(folder, route.skill) != route.skill:
+                    raise InvalidInput(f"Two skills would be imported as {folder}.", "Choose one owner.")
+                for edit in edits.changed(folder, proposal.files):
+                    _include(proposed, edit)
+                    changes.append(f"{'write' if edit.before is None else 'edit'} {edit.path}")
+        if proposal.note and not proposal.skip:
+            notes.append(proposal.note)
+            changes.append(f"add a {proposal.note.kind} to the ledger")
+        rows.append(Row(proposal.lesson, proposal.evidence, owner, disposition, "; ".join(changes) or "none"))
+    for folder, skill in imports.items():
+        _import(proposed, skill, folder)
+    named = [proposed[key] for key in sorted(proposed)]
+    if clash := next((e for e in named if any(_key(p) in proposed for p in e.target.parents)), None):
+        raise InvalidInput(f"{clash.target} lies inside another proposed file.", "Rename one of them.")
+    real = [edit for edit in named if edit.before != edit.after]
+    shown = Preview(tuple(rows), tuple(map(_diff, real)), tuple(notes), "")
+    states = [(str(edit.target), _hash(edit.before), _hash(edit.after), edit.mode) for edit in named]
+    return attrs.evolve(shown, digest=_hash(json.dumps([attrs.asdict(shown), states]).encode())), real
+
+
+def routed(known: Sequence[skills.Skill], lesson: str, owner: str | None) -> skills.Route:
+    """The lesson's route, where an `owner` that no skill has yet names a new project skill."""
+    try:
+        return skills.route(known, lesson, owner=owner)
+    except NotFound:
+        if not owner or not _SKILL_NAME.fullmatch(owner):
+            raise
+        return skills.Route("create", None, (), f"No skill is named {owner}: add it to the project.")
+
+
+def _folder(route: skills.Route, owner: str | None, worktree: Path | None) -> Path:
+    if route.skill and route.disposition in ("update", "update-checkout"):
+        return route.skill.folder
+    name = route.skill.name if route.skill else owner
+    if not name or not _SKILL_NAME.fullmatch(name):
+        raise InvalidInput(
+            "A new project skill needs a name.",
+            "Give as 'owner' up to 64 lower-case letters, digits and single inner hyphens.",
+        )
+    if worktree is None:
+        raise InvalidInput("There is no work tree to hold a new skill.", "Run this inside a checkout.")
+    folder = paths.under(worktree, f".agents/skills/{name}")
+    if folder.exists():
+        raise NameTaken(f"{folder} exists already.", "Name that folder as the owner, or move it away.")
+    return folder
+
+
+def _key(target: Path) -> str:
+    return paths.fold(str(target))
+
+
+def _include(proposed: dict[str, Edit], edit: Edit) -> None:
+    if proposed.setdefault(_key(edit.target), edit) != edit:
+        raise InvalidInput(
+            f"Two different texts are proposed for {edit.target}.",
+            "Give each of those lessons the same text, with all the changes in it.",
+        )
+
+
+def _import(proposed: dict[str, Edit], skill: skills.Skill, folder: Path) -> None:
+    for copy in edits.copied(skill.folder, folder):
+        edit = attrs.evolve(proposed.get(_key(copy.target), copy), mode=copy.mode)
+        if skill.origin and paths.fold(edit.path) == "skill.md":
+            edit = attrs.evolve(edit, after=edits.with_origin(edit.after, skill.origin))
+        proposed[_key(copy.target)] = edit
+
+
+def _hash(data: bytes | None) -> str:
+    return "" if data is None else hashlib.sha256(data).hexdigest()
+
+
+def _diff(edit: Edit) -> str:
+    head = f"--- {'/dev/null' if edit.before is None else edit.target}\n+++ {edit.target}\n"
+    try:
+        after = edit.after.decode()
+    except UnicodeDecodeError:
+        return f"{head}Binary file of {len(edit.after):,} bytes, SHA-256 {_hash(edit.after)}\n"
+    # Whole, because a secret of several lines is not recognised once each line has a sign before it.
+    before, secrets = scrub((edit.before or b"").decode(errors="backslashreplace"))
+    lines = list(difflib.unified_diff(_LINE.findall(before), _LINE.findall(after)))[2:]
+    body = "".join(line if line[-1] == "\n" else f"{line}\n\\ No newline at end of file\n" for line in lines)
+    remark = "The present file holds secrets: they are hidden here, and will be removed.\n" if secrets else ""
+    return remark + head + body
+
+
+def _cell(text: str) -> str:
+    return re.sub(r"[\\|<`\[]", r"\\\g<0>", _visible(" ".join(text.split())))
+
+
+def _visible(text: str) -> str:
+    """Control and format characters could hide or reorder what the user approves."""
+    return "".join(
+        ascii(each)[1:-1] if each not in "\n\t" and unicodedata.category(each) in ("Cc", "Cf") else each
+        for each in text.replace("\r\n", "\n")
+    )

@@ -1,0 +1,99 @@
+"""Judging changed skills: by the Agent Skills validator, and by the project's own checks."""
+
+import os
+import shlex
+import tempfile
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
+
+from agentctx._core import child, files
+from agentctx._core.deadline import Deadline
+from agentctx._core.secrets import scrub
+from agentctx.errors import InvalidInput, Refused
+from agentctx.learning.edits import Edit, present
+
+Check = Callable[[], object] | Sequence[str | os.PathLike[str]]
+
+_KEPT = "The skills are as they were, and the recording is still claimed."
+_MAX_SHOWN = 2_000
+
+
+def accept_checks(checks: Iterable[Check]) -> list[Check]:
+    accepted = list(checks) if isinstance(checks, Iterable) else [checks]
+    for check in accepted:
+        is_command = isinstance(check, list | tuple) and all(isinstance(w, str | os.PathLike) for w in check)
+        if not callable(check) and not (is_command and check):
+            raise InvalidInput(
+                "A check is neither a function nor a list of words.", 'Write it as checks=[["make", "test"]].'
+            )
+    return accepted
+
+
+def validate(edits: Sequence[Edit]) -> list[str]:
+    """Runs skills-ref on a copy of each skill as it would be. Returns what passed, or raises Refused."""
+    if not edits:
+        return []
+    try:
+        from skills_ref import validate as problems_of  # type: ignore[import-untyped, unused-ignore]
+    except ImportError:
+        raise Refused(
+            f"The validator skills-ref is not available. {_KEPT}",
+            "Run `pip install skills-ref` and apply again.",
+            code="validator-unavailable",
+        ) from None
+    passed = []
+    for folder in dict.fromkeys(edit.folder for edit in edits):
+        with tempfile.TemporaryDirectory() as scratch:
+            copy = _stage(folder, edits, Path(scratch))
+            try:
+                problems = problems_of(copy)
+            except Exception as error:  # noqa: BLE001 - it lets errors of decoding and of YAML through.
+                problems = [f"{type(error).__name__}: {error}"]
+        if problems:
+            raise _failed(f"skills-ref on {folder}", "; ".join(problems))
+        passed.append(f"skills-ref {folder}")
+    return passed
+
+
+def _stage(folder: Path, edits: Sequence[Edit], scratch: Path) -> Path:
+    contents = {name: present(folder, name)[0] for name in ("skill.md", "SKILL.md")}
+    contents |= {edit.path: edit.after for edit in edits if edit.folder == folder}
+    copy = scratch / folder.name
+    for path, data in contents.items():
+        if data is not None:
+            (copy / path).parent.mkdir(parents=True, exist_ok=True)
+            files.write(copy / path, data, durable=False)
+    return copy
+
+
+def run_check(check: Check, folder: Path | None, deadline: Deadline) -> str:
+    """Returns the check's name. A function fails by raising or returning False, a command by its status."""
+    if callable(check):
+        name = str(getattr(check, "__name__", type(check).__name__))
+        try:
+            result = check()
+        except Exception as error:  # noqa: BLE001 - the caller's code may raise anything.
+            raise _failed(name, f"{type(error).__name__}: {error}") from None
+        if result is False:
+            raise _failed(name, "it returned False")
+        return name
+    words = [os.fspath(word) for word in check]
+    name = scrub(shlex.join(words))[0]
+    try:
+        outcome = child.run(words, deadline, name=f"The check {name}", folder=folder)
+    except (OSError, ValueError) as error:
+        if isinstance(error, TimeoutError):
+            raise
+        raise _failed(name, f"it could not start: {error}") from None
+    if outcome.status:
+        output = (outcome.stdout + outcome.stderr).decode(errors="replace")
+        raise _failed(f"{name} (exit {outcome.status})", output.strip() or "it printed nothing")
+    return name
+
+
+def _failed(name: str, detail: str) -> Refused:
+    return Refused(
+        f"The check {name} failed: {scrub(detail)[0][-_MAX_SHOWN:].rstrip('.')}. {_KEPT}",
+        "Correct the proposal, preview it and apply again.",
+        code="validation-failed",
+    )

@@ -1,0 +1,172 @@
+import itertools
+import json
+import shutil
+import subprocess
+import sys
+
+import pytest
+
+import agentctx
+from agentctx.errors import InvalidInput, Refused, Timeout
+from support.processes import command, killed_at
+
+TOKEN = "ghp_" + "a1B2c3D4e5F6" * 3
+
+
+def skill(name, body="Old.\n", front=""):
+    return f"---\nname: {name}\ndescription: Run the {name} steps.\n{front}---\n{body}"
+
+
+def put(path, text):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(text.encode())
+
+
+def snapshot(folder):
+    return {p: (p.is_file() and p.read_bytes(), p.stat().st_mode) for p in folder.rglob("*")}
+
+
+def change(owner="deploy", **fields):
+    return {"lesson": "Migrate first", "owner": owner, "files": {"SKILL.md": skill(owner, "New.\n")}} | fields
+
+
+class Work:
+    def __init__(self, root):
+        self.root, self.skills = root, root / ".agents/skills"
+        self.document = self.skills / "deploy/SKILL.md"
+        put(self.document, skill("deploy"))
+        subprocess.run(["git", "init", "-q", root], check=True)
+        subprocess.run(["git", "-C", root, "add", "."], check=True)
+        self.learning = agentctx.open_project(root).learning
+        self.learning.start()
+        self.claim = self.learning.prepare_end().claim_id
+
+    def apply(self, *proposals, **options):
+        options = {"claim_id": self.claim, "digest": self.learning.preview(proposals).digest} | options
+        return self.learning.apply(proposals, **options)
+
+
+@pytest.fixture
+def work(tmp_path):
+    return Work(tmp_path.resolve() / "project")
+
+
+def test_a_preview_writes_nothing_and_text_cannot_break_its_table(work):
+    before = snapshot(work.root)
+    preview = work.learning.preview([change(lesson="a | b\n| c |\x1b[2J")])
+    assert snapshot(work.root) == before
+    assert [line.replace("\\|", "").count("|") for line in preview.table.splitlines()] == [6, 6, 6]
+    assert "-Old.\n+New.\n" in preview.text
+    assert "\x1b" not in preview.text
+
+
+def test_an_approved_change_is_written_reported_and_reaches_the_ledger(work):
+    report = work.apply(change(note={"title": "Migrate first"}), {"lesson": "A typo", "skip": True})
+    assert work.document.read_text() == skill("deploy", "New.\n")
+    assert (report.applied, report.skipped) == (("Migrate first",), ("A typo",))
+    assert report.owners == (work.document.parent,)
+    with agentctx.open_store() as store:
+        assert tuple(hit.note.id for hit in store.ledger.search("migrate")) == report.ledger_ids != ()
+    work.learning.resume_end(work.claim)
+
+
+def test_a_file_changed_since_the_preview_stops_the_apply(work):
+    digest = work.learning.preview([change()]).digest
+    put(work.document, skill("deploy", "Theirs.\n"))
+    with pytest.raises(Refused, match="approved preview"):
+        work.apply(change(), digest=digest)
+    assert "Theirs" in work.document.read_text()
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"claim_id": "0" * 32},
+        {"checks": [["false"]]},
+        {"checks": [["./no-such-program"]]},
+        {"checks": [lambda: False]},
+        {"checks": [lambda: 1 / 0]},
+        {"checks": [["sh", "-c", "echo more >> .agents/skills/deploy/SKILL.md"]]},
+        {"checks": [["sleep", "30"]], "timeout": 0.5},
+    ],
+)
+def test_a_wrong_claim_or_a_failed_check_leaves_the_skills_as_they_were(work, options):
+    work.document.chmod(0o640)
+    before = snapshot(work.skills)
+    with pytest.raises((Refused, Timeout)):
+        work.apply(change(), change("fresh"), **options)
+    assert snapshot(work.skills) == before
+    work.learning.resume_end(work.claim)
+
+
+def test_an_invalid_skill_or_a_missing_validator_is_refused(work, monkeypatch):
+    with pytest.raises(Refused, match="must match"):
+        work.apply(change(files={"SKILL.md": skill("other")}))
+    monkeypatch.setitem(sys.modules, "skills_ref", None)
+    with pytest.raises(Refused, match="not available"):
+        work.apply(change())
+    assert work.document.read_text() == skill("deploy")
+
+
+@pytest.mark.parametrize(
+    "bad",
+    [{"files": {path: "x"}} for path in ("../x", "/x", ".git/x", "link/x", TOKEN)]
+    + [{"files": {"a": "x", "a/b": "x"}}, {"files": {}}, {"lesson": 1}, {"flies": 1}, {"note": {}}],
+)
+def test_a_bad_proposal_is_refused(work, tmp_path, bad):
+    (work.document.parent / "link").symlink_to(tmp_path)
+    with pytest.raises(InvalidInput):
+        work.learning.preview([change(**bad)])
+
+
+def test_secrets_reach_neither_the_preview_nor_the_skill(work):
+    put(work.document, skill("deploy", f"Was {TOKEN}\n"))
+    proposal = change(evidence=TOKEN, files={"SKILL.md": skill("deploy", f"Use {TOKEN}\n")})
+    assert TOKEN not in json.dumps(work.learning.preview([proposal]).to_json())
+    work.apply(proposal)
+    assert "Use [redacted" in work.document.read_text()
+
+
+def test_an_installed_skill_is_imported_with_its_origin_and_one_without_is_asked_about(work, home):
+    origin = {"repository": "https://example.com/a/b", "path": "skills/lint", "revision": "ab12" * 10}
+    front = "metadata:\n" + "".join(f"    source-{key}: {value}\n" for key, value in origin.items())
+    cache = home / ".agents/skills"
+    put(cache / "lint/SKILL.md", skill("lint", front=front))
+    put(cache / "lint/scripts/run.sh", "true\n")
+    put(cache / "stray/SKILL.md", skill("stray"))
+    before = snapshot(cache)
+    with pytest.raises(Refused, match="not settled"):
+        work.apply(change("stray"))
+    work.apply(change("lint"))
+    imported = (work.skills / "lint/SKILL.md").read_text()
+    assert all(f'source-{key}: "{value}"' in imported for key, value in origin.items())
+    assert imported.endswith("New.\n")
+    assert (work.skills / "lint/scripts/run.sh").read_text() == "true\n"
+    assert snapshot(cache) == before
+
+
+def test_an_apply_killed_at_any_step_is_whole_or_undone_by_the_next_call(work):
+    proposals, before = (change(), change("fresh")), snapshot(work.skills)
+    work.apply(*proposals)
+    after = snapshot(work.skills)
+    for step in itertools.count():
+        put(work.document, skill("deploy"))
+        shutil.rmtree(work.skills / "fresh", ignore_errors=True)
+        was_killed = killed_at(step, work.apply, *proposals)
+        work.learning.preview([])
+        assert snapshot(work.skills) in (before, after)
+        if not was_killed:
+            break
+    assert step > 10
+    assert snapshot(work.skills) == after
+
+
+def test_the_commands_go_from_owners_to_an_applied_change(work):
+    def run(*words):
+        return command("learning", *words, stdin="\ufeff" + json.dumps([change()]), cwd=work.root)
+
+    assert json.loads(run("owners", "--json").stdout)[0]["name"] == "deploy"
+    assert run("route", "--lesson", "x", "--owner", "deploy").stdout.startswith("update")
+    apply = ("apply", "-", "--claim-id", work.claim, "--digest", run("preview", "-").stdout.split()[-1])
+    assert run(*apply, "--check", "false").returncode == 2
+    assert "Applied: Migrate first" in run(*apply, "--check", "grep -rq New. .agents").stdout
