@@ -31,7 +31,10 @@ if TYPE_CHECKING:
     from agentctx._core.added import AddedFile
     from agentctx._sync.report import SyncReport
     from agentctx.learning.api import Learning
+    from agentctx.learning.preview import Preview
+    from agentctx.learning.proposal import LedgerNote, Proposal
     from agentctx.learning.recording import Checkpoint, Recording, RecordingStatus
+    from agentctx.learning.skills import Route, Skill
     from agentctx.leases import Lease, LeaseRecord, Leases
     from agentctx.ledger.api import Ledger
     from agentctx.ledger.note import Hit, Note
@@ -72,6 +75,7 @@ __all__ = [
     "LeaseRecord",
     "Leases",
     "Ledger",
+    "LedgerNote",
     "LimitExceeded",
     "Logs",
     "NameTaken",
@@ -80,8 +84,10 @@ __all__ = [
     "NotPrivate",
     "NotSignedIn",
     "Note",
+    "Preview",
     "Project",
     "Prompter",
+    "Proposal",
     "PullRequest",
     "Recording",
     "RecordingStatus",
@@ -91,8 +97,10 @@ __all__ = [
     "Result",
     "Retros",
     "Rewritten",
+    "Route",
     "Run",
     "Said",
+    "Skill",
     "Status",
     "StorageError",
     "Store",
@@ -129,6 +137,9 @@ _HOMES = {
     "logs.folding": ("Fold",),
     "learning.api": ("Learning",),
     "learning.recording": ("Checkpoint", "Recording", "RecordingStatus"),
+    "learning.proposal": ("LedgerNote", "Proposal"),
+    "learning.preview": ("Preview",),
+    "learning.skills": ("Route", "Skill"),
 }
 
 if not TYPE_CHECKING:

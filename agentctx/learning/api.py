@@ -72,6 +72,7 @@ class Learning(Ending):
 
     def resume_end(self, claim_id: str, *, timeout: float = DEFAULT_TIMEOUT) -> Recording:
         """The ending recording again, for the holder of its claim."""
+        self._undo_interrupted(Deadline(timeout))
         with self._recorder.claimed(claim_id, Deadline(timeout)) as found:
             return found
 
@@ -100,6 +101,7 @@ class Learning(Ending):
         def reopen(found: Recording) -> Recording:
             return transitions.reopened(transitions.claimed(found, claim_id))
 
+        self._undo_interrupted(Deadline(timeout))
         return self._recorder.change(reopen, Deadline(timeout))
 
     def close(
@@ -111,6 +113,7 @@ class Learning(Ending):
             transitions.claimed(found, claim_id)
             return transitions.as_seen(found, recording_id, revision)
 
+        self._undo_interrupted(Deadline(timeout))
         return self._recorder.change(check, Deadline(timeout), remove=True)
 
 
