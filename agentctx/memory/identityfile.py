@@ -1,0 +1,165 @@
+"""The text of identity.md: reading its fields, and changing one of them. Pure."""
+
+import re
+from collections.abc import Iterator
+
+import attrs
+
+from agentctx.memory import keyed
+from agentctx.memory.keyed import Line, fold
+from agentctx.memory.markdown import escape, unescape
+
+PATH = "identity.md"
+NEVER = "never"
+
+_HEADINGS = {
+    "who": "Who",
+    "dna": "Technical DNA",
+    "focus": "Current Focus",
+    NEVER: "Anti-Preferences (Never Do)",
+}
+_SECTIONS = {
+    "who": r"who(ami|iam)?$",
+    "dna": r"tech(nical)?dna",
+    "focus": r"(current)?focus",
+    NEVER: r"antipref|neverdo|never$",
+}
+_FIELDS = {
+    "who": ("Name", "Handle", "Timezone"),
+    "dna": ("Primary Languages", "Stack", "Editor", "OS", "Package Manager"),
+    "focus": ("Focus", "Active Project", "Goal"),
+}
+LABELS = {fold(label): label for labels in _FIELDS.values() for label in labels}
+_HOMES = {fold(label): section for section, labels in _FIELDS.items() for label in labels}
+_ALIASES = {
+    **dict.fromkeys(
+        ("primarylanguage", "primarylang", "languages", "primarylanguage(s)"), "primarylanguages"
+    ),
+    "operatingsystem": "os",
+    "currentfocus": "focus",
+    "project": "activeproject",
+}
+
+EMPTY = "# Identity\n" + "".join(f"\n## {heading}\n" for heading in _HEADINGS.values())
+
+_BULLET = r"\s*(?:[-*+\u2022\u2013]|\d+[.)])\s+"
+_FIELD = re.compile(
+    rf"(?:{_BULLET})?(?:(?:\*\*|__)(?P<bold>[^*:\uff1a]{{1,80}}?)"
+    r"(?:(?:\*\*|__)\s*(?:[:\uff1a]|[-\u2013\u2014](?=\s))|[:\uff1a]\s*(?:\*\*|__))"
+    r"|(?P<plain>\w[\w ()-]{0,40})[:\uff1a](?=\s|$))\s*"
+)
+
+
+def field_key(name: str) -> str:
+    return _ALIASES.get(fold(name), fold(name))
+
+
+def never_key(rule: str) -> str:
+    return f"{NEVER}:{' '.join(rule.casefold().split())}"
+
+
+def parse(text: str) -> list[Line]:
+    """Every line. A field that is given twice is read from its own section, and there from the last line."""
+    lines = _with_focus(list(_lines(keyed.split(text))))
+    sections = {line.place for line in lines}
+    best: dict[str, Line] = {}
+    for line in sorted(lines, key=lambda line: (line.place == _HOMES.get(line.key), bool(line.value))):
+        # Under a heading of the user's own, "Name" may be somebody else's.
+        if line.key and not (line.place.startswith("#") and _HOMES.get(line.key) in sections):
+            best[line.key] = line
+    return [line if best.get(line.key) is line else attrs.evolve(line, key="", value="") for line in lines]
+
+
+def put(text: str, item: Line) -> str:
+    """`text` with the item on the line that it had, or else after the last one of its section."""
+    parsed, lines = parse(text), keyed.split(text)
+    is_rule = item.key.startswith(f"{NEVER}:")
+    new = f"- {escape(item.value)}" if is_rule else f"- **{item.label}**: {escape(item.value)}".rstrip()
+    if old := keyed.items(parsed).get(item.key):
+        start = _FIELD.match(old.text)
+        if start and field_key(start["bold"] or start["plain"]) == item.key:
+            new = f"{start[0].rstrip()} {escape(item.value)}".rstrip()
+        lines[old.at : old.at + old.text.count("\n") + 1] = [new]
+        return keyed.join(lines)
+    section = NEVER if is_rule else _HOMES.get(item.key, item.place if item.place in _HEADINGS else "who")
+    inside = [line for line in parsed if line.place == section and line.text.strip()]
+    if not inside:
+        return keyed.join(
+            [*lines, *([""] if lines and lines[-1] else []), f"## {_HEADINGS[section]}", "", new]
+        )
+    last = ([line for line in inside if line.key] or inside)[-1]
+    end = last.at + last.text.count("\n") + 1
+    lines[end:end] = [new] if re.match(_BULLET, last.text) else ["", new]
+    return keyed.join(lines)
+
+
+def without_rule(text: str, rule: str) -> str:
+    while old := keyed.items(parse(text)).get(never_key(rule)):
+        lines = keyed.split(text)
+        del lines[old.at : old.at + old.text.count("\n") + 1]
+        text = keyed.join(lines)
+    return text
+
+
+def _lines(lines: list[str]) -> Iterator[Line]:
+    hidden = keyed.quoted(lines)
+    place, depth, at = "", 0, 0
+    while at < len(lines):
+        text, end = lines[at], at + 1
+        if at in hidden:
+            yield Line(text, at, place=place, label="quoted")
+        elif heading := re.match(r" {0,3}(#{1,6})(?:\s+|(?<=##))(.*)", text):
+            name, level = re.sub(r"[\W\d_]", "", heading[2].casefold()), len(heading[1])
+            known = next((key for key, pattern in _SECTIONS.items() if re.match(pattern, name)), None)
+            if known or level <= depth or place not in _HEADINGS:
+                place, depth = known or ("" if level == 1 else f"#{name}"), level
+            yield Line(text, at, place=place, label=known or name, frame=True)
+        else:
+            line = _item(Line(text, at, place=place))
+            while line.key and end < len(lines) and end not in hidden and _continues(text, lines[end]):
+                end += 1
+            if more := lines[at + 1 : end]:
+                value = " ".join([line.value, *(unescape(part.strip()) for part in more)]).strip()
+                key = never_key(value) if place == NEVER else line.key
+                line = attrs.evolve(line, text="\n".join(lines[at:end]), key=key, value=value)
+            yield line
+        at = end
+
+
+def _continues(first: str, line: str) -> bool:
+    """Whether `line` is the rest of a bullet that an editor wrapped."""
+    is_deeper = len(line) - len(line.lstrip()) > len(first) - len(first.lstrip())
+    return is_deeper and bool(line.strip()) and not re.match(rf"{_BULLET}|\s*(#|\*\*)", line)
+
+
+def _item(line: Line) -> Line:
+    if line.place == NEVER:
+        bullet = re.match(_BULLET, line.text)
+        if bullet and (rule := unescape(line.text[bullet.end() :].strip())):
+            return attrs.evolve(line, key=never_key(rule), label="Never Do", value=rule)
+    elif found := _FIELD.match(line.text.strip()):
+        label = (found["bold"] or found["plain"]).strip()
+        key = field_key(label)
+        is_own = found["bold"] and line.place in ("", "who", "dna")
+        if is_own or (key in _HOMES and (line.place != "focus" or _HOMES[key] == "focus")):
+            value = unescape(line.text.strip()[found.end() :])
+            return attrs.evolve(line, key=key, label=LABELS.get(key, label), value=value)
+    return line
+
+
+def _with_focus(lines: list[Line]) -> list[Line]:
+    """Where no field gives the focus, the text that opens its section does."""
+    if any(line.key == "focus" for line in lines):
+        return lines
+    free = [line.place == "focus" and not (line.key or line.label or line.frame) for line in lines]
+    start = next((at for at, line in enumerate(lines) if free[at] and line.text.strip()), None)
+    if start is None:
+        return lines
+    end = next((at for at in range(start, len(lines)) if not free[at]), len(lines))
+    while not lines[end - 1].text.strip():
+        end -= 1
+    block = [line.text for line in lines[start:end]]
+    said = [re.sub(f"^{_BULLET}", "", text).strip() for text in block if text.strip()]
+    value = "\n".join(map(unescape, said))
+    focus = Line("\n".join(block), lines[start].at, key="focus", label="Focus", value=value, place="focus")
+    return [*lines[:start], focus, *lines[end:]]

@@ -1,0 +1,188 @@
+"""manifest.json: an index that is derived from the files, and keeps whatever else others put in it."""
+
+import json
+from datetime import date
+from pathlib import Path
+from typing import Any
+
+from agentctx._core import files, log, text
+from agentctx._core.secrets import scrub
+from agentctx.errors import Error
+from agentctx.memory import identityfile, keyed, preftable
+from agentctx.memory.folder import Folder
+
+PATH = "manifest.json"
+VERSION = 2
+
+_Json = dict[str, Any]
+
+
+def read(folder: Folder) -> _Json:
+    """The manifest as it is on disk: empty if it is missing or is not a JSON object."""
+    try:
+        return _object(json.loads(text.decode(folder.raw(PATH) or b"", PATH)))
+    except (ValueError, RecursionError):
+        return {}
+
+
+def refresh(folder: Folder) -> _Json:
+    """Brings the manifest up to date. The caller holds the lock."""
+    old = read(folder)
+    new = _derived(folder, old)
+    if new != old:
+        new["last_updated"] = folder.now().date().isoformat()
+        if not old and (damaged := folder.raw(PATH)) and damaged.strip() != b"{}":
+            aside = folder.state / "manifest.damaged.json"
+            files.replace(aside, damaged, mode=0o600)
+            log.warn(f"{folder.root / PATH} could not be read, and was rebuilt. The old one is {aside}.")
+        write(folder, new)
+    return new
+
+
+def write(folder: Folder, content: _Json) -> None:
+    data = json.dumps(content, indent=2, ensure_ascii=False).encode(errors="backslashreplace")
+    # Only a store's manifest can be rebuilt whole: any other may hold keys that exist nowhere else.
+    files.replace(folder.root / PATH, data, b"\n", durable=not folder.is_ours)
+
+
+def is_current(folder: Folder) -> bool:
+    """The days of the last changes do not count, since copying a folder moves them."""
+    old = read(folder)
+    return _undated(old) == _undated(_derived(folder, old))
+
+
+def aliases(content: _Json, section: str) -> dict[str, str]:
+    """The file that each key of a section stands for."""
+    named = {key: _object(entry).get("file") for key, entry in _object(content.get(section)).items()}
+    return {
+        key: file.replace("\\", "/").removeprefix("./")
+        for key, file in named.items()
+        if isinstance(file, str)
+    }
+
+
+def own_project(folder: Folder) -> dict[str, str]:
+    """The active project of a folder that other tools wrote, which keep it in the manifest alone."""
+    project = None if folder.is_ours else read(folder).get("active_project")
+    fields = {"name": project} if isinstance(project, str) else _object(project)
+    found = {"activeproject": fields.get("name"), "goal": fields.get("goal")}
+    return {key: value for key, value in found.items() if isinstance(value, str)}
+
+
+def _derived(folder: Folder, old: _Json) -> _Json:
+    from agentctx.memory import vault
+
+    said = {
+        key: line.value
+        for key, line in keyed.items(identityfile.parse(_text(folder, identityfile.PATH))).items()
+    }
+    name, languages, project, goal = (
+        scrub(said.get(key, ""))[0] or None for key in ("name", "primarylanguages", "activeproject", "goal")
+    )
+    was = _object(old.get("identity"))
+    identity = was | {
+        "name": name,
+        "primary_lang": languages and languages.split(",")[0].strip(),
+        "updated": _changed(folder, identityfile.PATH, was),
+    }
+    active = old.get("active_project")
+    if folder.is_ours or "activeproject" in said:
+        active = _object(active)
+        if (active.get("name"), active.get("goal")) != (project, goal):
+            active = active | {
+                "name": project,
+                "goal": goal,
+                "updated": _changed(folder, identityfile.PATH, {}),
+            }
+        active = active if project else None
+    secrets = {found.file: {"stored": found.stored, "status": "active"} for found in vault.listing(folder)}
+    return old | {
+        "version": old.get("version", VERSION),
+        "last_updated": old.get("last_updated"),
+        "identity": identity,
+        "secrets": _section(folder, old, "secrets", secrets),
+        "preferences": _section(
+            folder, old, "preferences", {path: _captured(folder, path) for path in _paths(folder, "prefs")}
+        ),
+        "playbooks": _section(folder, old, "playbooks", {path: {} for path in _paths(folder, "playbooks")}),
+        "recent_journal": _recent_journal(folder),
+        "active_project": active,
+    }
+
+
+def _section(folder: Folder, old: _Json, section: str, found: dict[str, _Json]) -> _Json:
+    """An entry for each file that was found, under the key that it had."""
+    before = _object(old.get(section))
+    chosen = {key: file for key, file in aliases(old, section).items() if file in found}
+    listed = set(chosen.values())
+    for file in found:
+        if file not in listed:
+            chosen[file if Path(file).stem in chosen else Path(file).stem] = file
+    entries = {}
+    for key, file in chosen.items():
+        was = _object(before.get(key))
+        entries[key] = was | {"file": file} | (found[file] or {"updated": _changed(folder, file, was)})
+        if section == "secrets" and not _is_newer(folder, file):
+            entries[key] |= {name: was[name] for name in found[file] if name in was}
+    return entries
+
+
+def _paths(folder: Folder, subfolder: str) -> list[str]:
+    return [f"{subfolder}/{name}.md" for name in folder.names(subfolder)]
+
+
+def _captured(folder: Folder, path: str) -> _Json:
+    rows = keyed.items(preftable.parse(_text(folder, path))).values()
+    latest = max(filter(None, map(preftable.day, {row.when for row in rows})), default=None)
+    return {"updated": latest} if latest else {}
+
+
+def _recent_journal(folder: Folder) -> str | None:
+    today = f"journal/{folder.now().date()}.md"
+    if (folder.root / today).is_file():  # The usual case, which need not list years of journals.
+        return today
+    days = (name for name in reversed(folder.names("journal")) if preftable.day(name) == name)
+    return next((f"journal/{day}.md" for day in days), None)
+
+
+def _changed(folder: Folder, path: str, entry: _Json) -> object:
+    """The day on which a file changed: what the manifest knew, unless the file is the newer."""
+    if entry.get("updated") and not _is_newer(folder, path):
+        return entry["updated"]
+    modified = _modified(folder, path)
+    return min(date.fromtimestamp(modified), folder.now().date()).isoformat() if modified else None
+
+
+def _is_newer(folder: Folder, path: str) -> bool:
+    return _modified(folder, path) >= _modified(folder, PATH)
+
+
+def _modified(folder: Folder, path: str) -> float:
+    try:
+        return (folder.root / path).stat().st_mtime
+    except OSError:
+        return 0
+
+
+def _text(folder: Folder, path: str) -> str:
+    """One unreadable file must not fail the writes to all the others. `verify` reports it."""
+    try:
+        return folder.read(path) or ""
+    except Error:
+        return ""
+
+
+def _undated(content: _Json) -> _Json:
+    def plain(entry: object) -> _Json:
+        return {key: value for key, value in _object(entry).items() if key not in ("updated", "stored")}
+
+    sections = {
+        name: {key: plain(entry) for key, entry in content[name].items()}
+        for name in ("secrets", "playbooks")
+        if isinstance(content.get(name), dict)
+    }
+    return content | sections | {"identity": plain(content.get("identity")), "last_updated": None}
+
+
+def _object(value: object) -> _Json:
+    return value if isinstance(value, dict) else {}

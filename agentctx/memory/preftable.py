@@ -1,0 +1,196 @@
+"""The text of a preferences file: reading its tables, and changing one row. Pure."""
+
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from datetime import datetime
+
+import attrs
+
+from agentctx._core.dates import iso_date
+from agentctx.errors import InvalidInput
+from agentctx.memory import keyed
+from agentctx.memory.keyed import Line
+from agentctx.memory.markdown import escape, unescape
+
+_HEAD = ["| Preference | Value | Captured |", "|---|---|---|"]
+_USUAL = "kvc"  # A table's place has a letter for each column: key, value, captured, or ? for another.
+_COLUMNS = {
+    **dict.fromkeys(("preference", "preferences", "pref", "key", "setting", "name"), "k"),
+    **dict.fromkeys(("value", "values", "choice"), "v"),
+    **dict.fromkeys(("captured", "capturedon", "capturedat", "date", "updated", "lastupdated"), "c"),
+}
+
+
+def parse(text: str) -> list[Line]:
+    """Every line. Where a key has several rows, only the latest is an item; the rest keep their label."""
+    lines = list(_lines(keyed.split(text)))
+    latest: dict[str, Line] = {}
+    for line in lines:
+        if line.key and not (line.key in latest and is_later(latest[line.key], line)):
+            latest[line.key] = line
+    return [line if latest.get(line.key, line) is line else attrs.evolve(line, key="") for line in lines]
+
+
+def put(text: str, item: Line) -> str:
+    """`text` with one row for the item's key: where it was, or else at the end of the last table."""
+    parsed, lines = parse(text), keyed.split(text)
+    if old := keyed.items(parsed).get(item.key):
+        lines[old.at] = _row(old.place, _fitted(old), v=item.value, c=item.when)
+        stale = {row.at for row in _rows(parsed) if not row.key and keyed.fold(row.label) == item.key}
+        return keyed.join([line for at, line in enumerate(lines) if at not in stale])
+    table = [line for line in parsed if line.place and (line.frame or line.label)]
+    place = table[-1].place if table and "c" in table[-1].place else ""
+    row = _row(place or _USUAL, [" "] * len(place or _USUAL), k=item.label, v=item.value, c=item.when)
+    if place:
+        lines.insert(table[-1].at + 1, row)
+    else:
+        lines += [*([""] if lines and lines[-1].strip() else []), *_HEAD, row]
+    return keyed.join(lines)
+
+
+def day(when: str) -> str | None:
+    try:
+        return iso_date(when)
+    except InvalidInput:
+        return None
+
+
+def is_later(one: Line, other: Line) -> bool:
+    """By the time where both give one, and otherwise by the day."""
+    if ":" in one.when and ":" in other.when:
+        with suppress(ValueError, TypeError):
+            return datetime.fromisoformat(one.when) > datetime.fromisoformat(other.when)
+    return (day(one.when) or "") > (day(other.when) or "")
+
+
+def faults(text: str) -> Iterator[tuple[int, str, bool]]:
+    """Each line number, what is wrong there, and whether `mend` puts it right."""
+    parsed = parse(text)
+    for line in parsed:
+        if _added_before(parsed, line):
+            yield line.at + 1, "the table lacks its head, or the rule under it", True
+        if line.frame or not line.place or not line.text.lstrip().startswith("|") and not line.label:
+            continue
+        if not line.label:
+            if any(cell.strip() for cell in _cells(line.text)) and not _is_rule(line.text):
+                yield line.at + 1, "the row names no preference", False
+        elif (count := len(_cells(line.text))) != len(line.place):
+            yield line.at + 1, f"the row has {count} cells, and its table {len(line.place)} columns", True
+        elif line.when and not day(line.when):
+            yield line.at + 1, "the Captured cell is not a date that can mean only one day", False
+        if line.label and not line.key:
+            yield line.at + 1, "another row has a later value for this preference", False
+
+
+def mend(text: str) -> str:
+    """`text` with well-formed tables that read as these do."""
+    parsed = parse(text)
+    lines = []
+    for line in parsed:
+        lines += _added_before(parsed, line)
+        is_ragged = line.label and not line.frame and len(_cells(line.text)) != len(line.place)
+        lines.append(_row(line.place, _fitted(line)) if is_ragged else line.text)
+    return keyed.join(lines)
+
+
+def with_secrets_redacted(text: str) -> tuple[str, tuple[str, ...]]:
+    """A scrubber sees no assignment in a row, so each value is scrubbed under its key."""
+    lines = keyed.split(text)
+    found: tuple[str, ...] = ()
+    for row in _rows(parse(text)):
+        value, rules = keyed.clean("value", row.value, len(row.value), under=secret_name(row.label))
+        if rules:
+            lines[row.at] = _row(row.place, _fitted(row), v=value)
+            found += rules
+    return keyed.join(lines) if found else text, found
+
+
+def secret_name(key: str) -> str:
+    return "_".join(key.split())
+
+
+def _rows(parsed: list[Line]) -> list[Line]:
+    return [line for line in parsed if line.label and not line.frame]
+
+
+def _added_before(parsed: list[Line], line: Line) -> list[str]:
+    """What a row needs above it to be part of a table."""
+    if line.frame or not line.label:
+        return []
+    above = parsed[line.at - 1] if line.at else None
+    rule = "|" + "---|" * len(line.place)
+    if above and above.place and above.text.strip():
+        if above.frame:
+            return [] if above.label == "-" else [rule]
+        if "|" in above.text:
+            return []
+    heads = [head.text for head in parsed[: line.at] if head.frame and head.label != "-"]
+    return [*([""] if above and above.text.strip() else []), heads[-1] if heads else _HEAD[0], rule]
+
+
+def _lines(lines: list[str]) -> Iterator[Line]:
+    hidden = keyed.quoted(lines)
+    place, in_table, is_foreign = "", False, False
+    for at, text in enumerate(lines):
+        if at in hidden or "|" not in text:
+            in_table = False
+            is_foreign = is_foreign and not text.strip()
+            yield Line(text, at, place=place)
+            continue
+        cells = _cells(text)
+        named = "".join(_COLUMNS.get(keyed.fold(cell), "?") for cell in cells)
+        ruled = at + 1 < len(lines) and _is_rule(lines[at + 1])
+        if _is_rule(text):
+            is_frame = in_table and not is_foreign
+            yield Line(text, at, label="-" if is_frame else "", place=place * is_frame, frame=is_frame)
+        elif "k" in named and "v" in named and (ruled or (not in_table and named == _USUAL)):
+            place, in_table, is_foreign = named, True, False
+            yield Line(text, at, label="head", place=place, frame=True)
+        elif is_foreign or (ruled and not in_table):
+            is_foreign = True
+            yield Line(text, at)
+        elif in_table or text.lstrip().startswith("|"):
+            place, in_table = place or _USUAL, True
+            yield _item(Line(text, at, place=place))
+        else:
+            yield Line(text, at, place=place)
+
+
+def _item(line: Line) -> Line:
+    cells = [unescape(cell.strip()) for cell in _fitted(line)]
+    label, value, when = (cells[line.place.index(name)] if name in line.place else "" for name in _USUAL)
+    if not keyed.fold(label) or len(_cells(line.text)) < 2:
+        return line
+    return attrs.evolve(line, key=keyed.fold(label), label=label, value=value, when=when)
+
+
+def _cells(text: str) -> list[str]:
+    row = text.strip().removeprefix("|")
+    cuts = [found.start() for found in re.finditer(r"(?<!\\)\|", row)]
+    cells = [row[start + 1 : end] for start, end in zip([-1, *cuts], [*cuts, len(row)], strict=True)]
+    return cells if cells[-1] else cells[:-1]
+
+
+def _fitted(line: Line) -> list[str]:
+    """A cell for each column. Cells too many come from bare pipes in the value."""
+    cells, value = _cells(line.text), line.place.index("v")
+    while len(cells) > len(line.place) and not cells[-1].strip():
+        cells.pop()
+    if (extra := len(cells) - len(line.place)) > 0:
+        pieces = cells[value : value + extra + 1]
+        cells[value : value + extra + 1] = [f" {escape(unescape('|'.join(pieces).strip()))} "]
+    return cells + [" "] * -extra
+
+
+def _row(place: str, cells: list[str], **changes: str) -> str:
+    for column, value in changes.items():
+        if column in place:
+            at = place.index(column)
+            cells[at] = f" {escape(value)} ".ljust(len(cells[at]) if cells[at].endswith("  ") else 0)
+    return f"|{'|'.join(cells)}|"
+
+
+def _is_rule(text: str) -> bool:
+    cells = _cells(text) if "|" in text else []
+    return bool(cells) and all(re.fullmatch(r":?[-\u2013\u2014]+:?", cell.strip()) for cell in cells)
