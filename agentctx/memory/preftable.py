@@ -70,7 +70,7 @@ def faults(text: str) -> Iterator[tuple[int, str, bool]]:
     for line in parsed:
         if _added_before(parsed, line):
             yield line.at + 1, "the table lacks its head, or the rule under it", True
-        if line.frame or not line.place or not line.text.lstrip().startswith("|") and not line.label:
+        if line.frame or not line.place or (not line.text.lstrip().startswith("|") and not line.label):
             continue
         if not line.label:
             if any(cell.strip() for cell in _cells(line.text)) and not _is_rule(line.text):

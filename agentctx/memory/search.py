@@ -20,7 +20,7 @@ _INDEX = fulltext.FullText("terms")
 
 
 @attrs.frozen
-class Hit:
+class MemoryHit:
     """A preference, a journal entry or a section of another file. `path` is relative to the memory."""
 
     path: str
@@ -29,7 +29,7 @@ class Hit:
     score: float
 
 
-def search(folder: Folder, text: str, limit: int, *, timeout: float = DEFAULT_TIMEOUT) -> list[Hit]:
+def search(folder: Folder, text: str, limit: int, *, timeout: float = DEFAULT_TIMEOUT) -> list[MemoryHit]:
     """The best matches for any text. A file that cannot be read is left out, with a logged warning."""
     if not isinstance(text, str) or not isinstance(limit, int) or limit < 0:
         raise InvalidInput("A search takes text, and a limit of 0 or more.", "Check the arguments.")
@@ -42,7 +42,7 @@ def search(folder: Folder, text: str, limit: int, *, timeout: float = DEFAULT_TI
             return []
         files.make_folder(folder.state, mode=0o700)
 
-    def work(db: sqlite3.Connection) -> list[Hit]:
+    def work(db: sqlite3.Connection) -> list[MemoryHit]:
         if _known(db) != signatures:
             with transaction(db, write=True):
                 _update(db, folder, signatures)
@@ -50,7 +50,7 @@ def search(folder: Folder, text: str, limit: int, *, timeout: float = DEFAULT_TI
         with transaction(db):
             best = _INDEX.search(db, text, limit=limit)
             found = [(db.execute(select, (row,)).fetchone(), score) for row, score in best]
-        return [Hit(path, title, body, score) for (path, title, body), score in found]
+        return [MemoryHit(path, title, body, score) for (path, title, body), score in found]
 
     cache = Cache(folder.state / "search", _VERSION, _create)
     try:

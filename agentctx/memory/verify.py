@@ -1,0 +1,142 @@
+"""What is wrong with a memory, and putting right whatever needs no judgement."""
+
+import re
+from collections.abc import Callable, Iterator
+from functools import partial
+
+import attrs
+
+from agentctx._core.deadline import Deadline
+from agentctx._core.finding import Finding
+from agentctx._core.secrets import scrub, scrub_json
+from agentctx.errors import Error, Timeout
+from agentctx.memory import archive, journal, keyed, manifest, parts, preftable, vault
+from agentctx.memory.folder import Folder, normalised
+
+_COMMAND = "`agentctx memory verify --repair`"
+_REDACT = (
+    f"Put it in the vault, then redact it with {_COMMAND}. Revoke it if the file was committed or shared."
+)
+
+
+@attrs.frozen
+class _Fault:
+    finding: Finding
+    path: str = ""  # The file that rewriting would put right.
+
+
+def verify(folder: Folder, *, repair: bool, deadline: Deadline) -> list[Finding]:
+    """Changes nothing unless asked to `repair`. No finding repeats a secret."""
+    faults = list(_faults(folder))
+    findings = [fault.finding for fault in faults]
+    if not (repair and faults):
+        return findings
+    codes = {finding.code for finding in findings}
+    paths = dict.fromkeys(fault.path for fault in faults if fault.path)
+    steps: list[Callable[[], object]] = [partial(_rewrite, folder, path, deadline) for path in paths]
+    if "vault-plain" in codes:
+        steps.append(lambda: vault.Vault(folder).encrypt_plain(timeout=deadline.left))
+    if "archive-due" in codes:
+        steps.append(lambda: archive.archive(folder, summaries=None, deadline=deadline))
+    steps.append(partial(_bring_up_to_date, folder, deadline))
+    failures = []
+    for step in steps:
+        try:
+            step()
+        except Timeout:
+            raise
+        except Error as error:
+            failures.append(_finding(error.code, error.message, error.remedy))
+    left = list(dict.fromkeys([fault.finding for fault in _faults(folder)] + failures))
+    open_subjects = set(map(_subject, left))
+    return [
+        attrs.evolve(found, repaired=True) for found in findings if _subject(found) not in open_subjects
+    ] + left
+
+
+def _subject(finding: Finding) -> tuple[str, str]:
+    """A finding less its line number, which a repair may move."""
+    return finding.code, re.sub(r", line \d+:", "", finding.message)
+
+
+def _finding(code: str, message: str, repair: str) -> Finding:
+    return Finding(code, scrub(message)[0], repair)
+
+
+def _faults(folder: Folder) -> Iterator[_Fault]:
+    names = folder.files()
+    yield from map(_Fault, _in_folder(folder))
+    for path in dict.fromkeys(map(parts.whole_name, names)):
+        try:
+            yield from _in_file(folder, path)
+        except Error as error:
+            yield _Fault(_finding(error.code, error.message, error.remedy))
+    present = set(names)
+    for name in names:
+        path = parts.whole_name(name)
+        number = 1 if name == path else int(name.removesuffix(".md").rpartition(".part")[2])
+        if number > 2 and (missing := parts.part_name(path, number - 1)) not in present:
+            message = f"{name} is not read, because {missing} is missing."
+            yield _Fault(_finding("part-missing", message, "Restore that part, or renumber the later ones."))
+
+
+def _in_folder(folder: Folder) -> Iterator[Finding]:
+    content = manifest.read(folder)
+    if not manifest.is_current(folder):
+        state = "does not match the files" if content else "is missing or unreadable"
+        yield Finding("manifest-stale", f"{manifest.PATH} {state}.", f"Rebuild it with {_COMMAND}.")
+    if scrub_json(content)[1]:
+        yield Finding("secret", f"{manifest.PATH} holds a secret in plain text.", _REDACT)
+    if not _has_journal(folder):
+        yield Finding("journal-missing", "Today has no journal.", "Open it with `agentctx memory startup`.")
+    for secret in vault.listing(folder):
+        if not secret.is_encrypted:
+            yield _finding("vault-plain", f"{secret.file} is in plain text.", f"Encrypt it with {_COMMAND}.")
+    for week in archive.due(folder):
+        yield Finding("archive-due", f"Week {week} is due for archiving.", "Run `agentctx memory archive`.")
+    for path, home in archive.overdue_summaries(folder).items():
+        yield Finding("archive-due", f"{path} belongs at {home}.", "Run `agentctx memory archive`.")
+
+
+def _in_file(folder: Folder, path: str) -> Iterator[_Fault]:
+    text = folder.read(path) or ""
+    if rules := _redacted(path, text)[1]:
+        message = f"{path} holds a secret in plain text ({', '.join(sorted(set(rules)))})."
+        yield _Fault(_finding("secret", message, _REDACT), path)
+    if path.startswith("prefs/"):
+        for number, problem, is_mendable in preftable.faults(text):
+            repair = f"Mend it with {_COMMAND}." if is_mendable else "Correct or delete the row."
+            yield _Fault(_finding("table", f"{path}, line {number}: {problem}.", repair), path * is_mendable)
+    if text.count("\n") >= parts.MAX_LINES - 3:  # A part may repeat three lines of the one before.
+        number = 1
+        while (data := folder.raw(name := parts.part_name(path, number))) is not None or number == 1:
+            if (count := len(keyed.split(normalised(data or b"", name)))) > parts.MAX_LINES:
+                message = f"{name} has {count} lines, which is over {parts.MAX_LINES}."
+                yield _Fault(_finding("too-long", message, f"Split it with {_COMMAND}."), path)
+            number += 1
+
+
+def _redacted(path: str, text: str) -> tuple[str, tuple[str, ...]]:
+    text, in_rows = preftable.with_secrets_redacted(text) if path.startswith("prefs/") else (text, ())
+    text, elsewhere = scrub(text)
+    return text, in_rows + elsewhere
+
+
+def _has_journal(folder: Folder) -> bool:
+    return (folder.root / f"journal/{folder.now().date()}.md").is_file()
+
+
+def _rewrite(folder: Folder, path: str, deadline: Deadline) -> None:
+    with folder.editing("Repair a memory file", deadline) as edit:
+        if text := folder.read(path):
+            text = _redacted(path, text)[0]
+            edit.write(path, preftable.mend(text) if path.startswith("prefs/") else text)
+
+
+def _bring_up_to_date(folder: Folder, deadline: Deadline) -> None:
+    with folder.editing("Repair the memory", deadline) as edit:
+        content, rules = scrub_json(manifest.read(folder))
+        if rules:
+            manifest.write(folder, content)
+        if not _has_journal(folder):
+            journal.append(folder, edit, "Session Start", {"Task": "Verify the memory"})
