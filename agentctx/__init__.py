@@ -29,6 +29,7 @@ from agentctx.errors import (
 
 if TYPE_CHECKING:
     from agentctx._core.added import AddedFile
+    from agentctx._core.finding import Finding
     from agentctx._sync.report import SyncReport
     from agentctx.learning.api import Learning
     from agentctx.learning.preview import Preview
@@ -42,12 +43,12 @@ if TYPE_CHECKING:
     from agentctx.logs.card import Card, PullRequest
     from agentctx.logs.diary import Cost, Ended, Result, Said
     from agentctx.logs.folding import Fold
+    from agentctx.memory.api import Memory, open_memory
     from agentctx.project import Project, open_project
     from agentctx.resolver.resolving import resolve
     from agentctx.resolver.result import Prompter, Resolution, Status
     from agentctx.retros import Retros
     from agentctx.store.api import Store
-    from agentctx.store.check import Finding
     from agentctx.store.opening import open_store
     from agentctx.store.run import Run
     from agentctx.store.syncing import LastSync
@@ -78,6 +79,7 @@ __all__ = [
     "LedgerNote",
     "LimitExceeded",
     "Logs",
+    "Memory",
     "NameTaken",
     "NoRemote",
     "NotFound",
@@ -110,6 +112,7 @@ __all__ = [
     "Unavailable",
     "Unsupported",
     "Untrusted",
+    "open_memory",
     "open_project",
     "open_store",
     "resolve",
@@ -123,7 +126,7 @@ _HOMES = {
     "project": ("Project", "open_project"),
     "retros": ("Retros",),
     "store.api": ("Store",),
-    "store.check": ("Finding",),
+    "_core.finding": ("Finding",),
     "store.opening": ("open_store",),
     "store.run": ("Run",),
     "store.syncing": ("LastSync",),
@@ -140,6 +143,7 @@ _HOMES = {
     "learning.proposal": ("LedgerNote", "Proposal"),
     "learning.preview": ("Preview",),
     "learning.skills": ("Route", "Skill"),
+    "memory.api": ("Memory", "open_memory"),
 }
 
 if not TYPE_CHECKING:

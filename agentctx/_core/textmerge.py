@@ -1,5 +1,6 @@
 """Three-way merging of text by lines. Pure."""
 
+from collections.abc import Sequence
 from difflib import SequenceMatcher
 
 _MAX_COMPARED_LINES = 5000  # Comparing lines can take quadratic time. Larger changes count as conflicts.
@@ -32,7 +33,7 @@ def merge_text(base: bytes, ours: bytes, theirs: bytes) -> bytes | None:
     return b"".join([*map(_ended, merged[:-1]), *merged[-1:]])
 
 
-def changed_part(old: list[bytes], new: list[bytes]) -> tuple[int, int]:
+def changed_part(old: Sequence[object], new: Sequence[object]) -> tuple[int, int]:
     """How many lines at the start, and how many more at the end, are the same."""
     shortest = min(len(old), len(new))
     head = next((at for at in range(shortest) if old[at] != new[at]), shortest)

@@ -1,7 +1,7 @@
 """What a feature hands to the sync engine."""
 
 from contextlib import AbstractContextManager
-from typing import NamedTuple, Protocol
+from typing import Literal, NamedTuple, Protocol
 
 from agentctx._core.deadline import Deadline
 from agentctx._core.gitdir import GitDirs
@@ -9,6 +9,8 @@ from agentctx._git.repository import Repository
 from agentctx._git.transport import Advertised, Remote
 from agentctx._sync.merge import Merge
 from agentctx._sync.sides import Sides
+
+OnRewrite = Literal["stop", "accept", "restore"]
 
 
 class Footing(NamedTuple):

@@ -58,6 +58,18 @@ def report_of(remote: str, outcome: Outcome, *, noun: str = "note") -> SyncRepor
     )
 
 
+def joined(first: SyncReport, second: SyncReport) -> SyncReport:
+    """`first`, with what the sync of another branch has to say."""
+    return attrs.evolve(
+        first,
+        pushed=first.pushed or second.pushed,
+        left_out=first.left_out + second.left_out,
+        notices=first.notices + second.notices,
+        redactions=first.redactions + second.redactions,
+        retries=first.retries + second.retries,
+    )
+
+
 def without_remote(dirs: GitDirs, commit: str | None, *, noun: str = "note") -> SyncReport:
     if is_remote_required():
         raise NoRemote(

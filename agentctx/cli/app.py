@@ -27,6 +27,7 @@ COMMANDS = {
     "lease": ("leases", "take, give up or list leases on tasks"),
     "logs": ("logs", "what earlier agents did to this project, and how it ended"),
     "learning": ("learning", "record checkpoints, and turn them into changes to skills"),
+    "memory": ("memory", "who the user is, what they prefer and where the work stopped"),
     "trust": ("trust", "say whether the store's own tools may run"),
 }
 

@@ -17,11 +17,12 @@ from agentctx.store.origin import Origin
 
 if TYPE_CHECKING:
     from agentctx._core.added import AddedFile
+    from agentctx._core.finding import Finding
+    from agentctx._sync.replica import OnRewrite
     from agentctx._sync.report import SyncReport
     from agentctx.leases import Leases
+    from agentctx.memory.api import Memory
     from agentctx.retros import Retros
-    from agentctx.store.check import Finding
-    from agentctx.store.replica import OnRewrite
     from agentctx.store.run import Run
     from agentctx.store.syncing import LastSync
 
@@ -35,6 +36,7 @@ class Store:
     def __init__(self, path: Path, dirs: GitDirs, project_name: str | None) -> None:
         self._path = path
         self._places = Places(dirs)
+        self._project_name = project_name
         self._origin = Origin(dirs)
         self._catalog = Catalog(self._places)
         self._ledger = Ledger(self._places, self._catalog, project_name or "general", self._commit_or_warn)
@@ -66,6 +68,13 @@ class Store:
 
         places, origin = self._places, self._origin
         return Leases(places.dirs, places.write_lock, origin.open, origin.ensure_private, Tools(places))
+
+    @property
+    def memory(self) -> Memory:
+        from agentctx.memory.api import Memory
+        from agentctx.store.homes import memory_of
+
+        return Memory(memory_of(self._places), self._project_name)
 
     @property
     def last_sync(self) -> LastSync | None:

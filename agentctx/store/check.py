@@ -7,6 +7,7 @@ import attrs
 
 from agentctx._core import files, paths
 from agentctx._core.deadline import Deadline
+from agentctx._core.finding import Finding
 from agentctx._core.secrets import scrub, scrub_json
 from agentctx._git.checkout import Checkout
 from agentctx._git.repository import Repository
@@ -23,16 +24,6 @@ from agentctx.store import additions, commit
 
 _REPAIR = "Run `agentctx check --repair`."
 _SHOWN_IDS = 5
-
-
-@attrs.frozen
-class Finding:
-    """Something wrong. `code` is a stable word, `repair` says what to do, `repaired` that it is done."""
-
-    code: str
-    message: str
-    repair: str
-    repaired: bool = False
 
 
 def check(places: Places, catalog: Catalog, deadline: Deadline, *, repair: bool) -> list[Finding]:

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from contextlib import AbstractContextManager, ExitStack
-from typing import Literal
 
 from agentctx._core import files, gitdir
 from agentctx._core.deadline import Deadline
@@ -12,7 +11,7 @@ from agentctx._git.objects import Change, Objects
 from agentctx._git.repository import Repository
 from agentctx._git.transport import Advertised, Remote
 from agentctx._sync.merge import Merge, removals_first
-from agentctx._sync.replica import Footing, Push
+from agentctx._sync.replica import Footing, OnRewrite, Push
 from agentctx._sync.sides import Sides
 from agentctx.errors import Damaged, Error, GitBusy, Rewritten
 from agentctx.ledger import merge as ledgers
@@ -24,8 +23,6 @@ from agentctx.retros import is_retro
 from agentctx.store import commit, seed
 from agentctx.store.arrival import Arrival, Purged
 from agentctx.store.tools import Tools
-
-OnRewrite = Literal["stop", "accept", "restore"]
 
 _OTHER_BRANCHES = ("refs/heads/leases", "refs/heads/memory")
 _CHOICE = (

@@ -12,14 +12,16 @@ from agentctx._core.deadline import Deadline
 from agentctx._core.secrets import scrub
 from agentctx._git.transport import Remote
 from agentctx._sync import engine
-from agentctx._sync.report import SyncReport, report_of, without_remote
+from agentctx._sync.replica import OnRewrite
+from agentctx._sync.report import SyncReport, joined, report_of, without_remote
 from agentctx.errors import Error
 from agentctx.ledger.catalog import Catalog
 from agentctx.ledger.fields import fields_of
 from agentctx.ledger.places import Places
 from agentctx.store import commit
+from agentctx.store.homes import memory_of
 from agentctx.store.origin import Origin
-from agentctx.store.replica import OnRewrite, StoreReplica
+from agentctx.store.replica import StoreReplica
 
 
 @attrs.frozen
@@ -86,6 +88,14 @@ def _with_remote(
         replica = StoreReplica(places, catalog, on_rewrite, origin.ensure_private, claims)
         outcome = engine.sync(replica, remote, deadline)
     report = report_of(remote.url, outcome)
+    memory = memory_of(places)
+    if memory.root.exists() or "refs/heads/memory" in replica.advertised.refs:
+        from agentctx.memory.replica import sync as sync_memory
+
+        if exchanged := sync_memory(
+            memory, remote, replica.advertised, origin.ensure_private, on_rewrite, deadline
+        ):
+            report = joined(report, report_of(remote.url, exchanged))
     return attrs.evolve(
         report,
         received=tuple(fields_of(note).id for note in replica.arrived.added),

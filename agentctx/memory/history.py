@@ -1,0 +1,78 @@
+"""A store's memory is a small repository of its own. Only its Markdown is ever committed."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
+from agentctx._core import files, gitdir, log, paths
+from agentctx._core.deadline import Deadline
+from agentctx._core.gitdir import GitDirs
+from agentctx._core.secrets import scrub, scrub_file
+from agentctx._git.checkout import Checkout
+from agentctx._git.objects import Entry, object_id
+from agentctx._git.pack import BLOB
+from agentctx._git.repository import Repository, initialize
+from agentctx._git.worktree import WorkTree
+from agentctx.errors import Damaged
+from agentctx.memory.folder import Folder, is_memory_file
+
+SUBJECT = "chore(memory):"
+
+
+def dirs_of(folder: Folder) -> GitDirs:
+    """Makes the repository if there is none. Under the folder's lock."""
+    if not (folder.root / ".git").exists():
+        initialize(folder.root, "memory")
+    dirs = gitdir.at(folder.root)
+    if dirs is None:
+        raise Damaged(f"{folder.root / '.git'} is not a git repository.", "Move it away; a new one is made.")
+    if not (dirs.common_dir / "info" / "exclude").exists():
+        files.replace(dirs.common_dir / "info" / "exclude", b"/manifest.json\n/vault/\ntmp-*\n")
+    return dirs
+
+
+@contextmanager
+def opened(folder: Folder) -> Iterator[Repository]:
+    with Repository(dirs_of(folder)) as repository:
+        repository.recover()
+        files.sweep(paths.own_folder(repository.dirs.git_dir))
+        yield repository
+
+
+def commit(folder: Folder, repository: Repository, message: str, deadline: Deadline) -> str | None:
+    """Commits the files as they are, hand edits included and scrubbed. Returns HEAD."""
+    Checkout(repository).finish()
+    objects, head = repository.objects, repository.ref("HEAD")
+    committed = {path: entry.id for path, _, entry in objects.changes(None, head) if entry and entry.is_file}
+    present = [path for path in folder.files() if not scrub(path)[1]]
+    gone = committed.keys() - set(present)
+    edits: dict[str, Entry | None] = {
+        path: None for path in gone if is_memory_file(path) and not (folder.root / path).exists()
+    }
+    for path in present:
+        data = folder.raw(path)
+        if data is not None and object_id(BLOB, data) != committed.get(path):
+            data, rules = scrub_file(data)
+            if rules:
+                files.replace(folder.root / path, data)
+                log.warn(f"Secrets were removed from {folder.root / path}: {', '.join(rules)}.")
+            edits[path] = objects.add_file(data)
+    if not edits:
+        return head
+    subject = " ".join(scrub(message)[0].removeprefix(SUBJECT).split())[:200]
+    new = repository.commit(objects.add_tree(head, edits), head, f"{SUBJECT} {subject}")
+    objects.save(deadline)
+    WorkTree(repository).advance(head, new, edits, {})
+    return new
+
+
+def holds(folder: Folder, names: Sequence[str]) -> bool:
+    """Whether the repository around the folder, ours or the user's, has these files as they are now."""
+    dirs = gitdir.at(folder.root) if folder.is_ours else gitdir.find(folder.root)
+    if dirs is None or dirs.worktree is None:
+        return False
+    inside = folder.root.resolve().relative_to(dirs.worktree)
+    with Repository(dirs, read_only=True) as repository:
+        head = repository.ref("HEAD")
+        return all(
+            repository.objects.file(head, (inside / name).as_posix()) == folder.raw(name) for name in names
+        )

@@ -1,0 +1,131 @@
+"""How two machines' memories merge, one whole file at a time."""
+
+import datetime
+from contextlib import suppress
+
+from agentctx._core.textmerge import merge_text
+from agentctx._git import history
+from agentctx._git.objects import Objects
+from agentctx._sync.merge import Merge
+from agentctx.errors import Damaged
+from agentctx.memory import archive, identity, journal, parts, prefs
+from agentctx.memory.folder import is_memory_file, normalised
+
+
+def merge_memory(merge: Merge, base: str | None, ours: str) -> None:
+    _Merger(merge, base, ours).run()
+
+
+class _Merger:
+    def __init__(self, merge: Merge, base: str | None, ours: str) -> None:
+        self._merge, self._objects = merge, merge.objects
+        self._base, self._ours = base, ours
+        self._texts: dict[str, str] = {}
+        self._conflicts: list[dict[str, str]] = []
+
+    def run(self) -> None:
+        objects = self._objects
+        changed_there = {
+            parts.whole_name(change.path) for change in objects.changes(self._base, self._merge.theirs)
+        }
+        for change in objects.changes(self._base, self._ours):
+            path = parts.whole_name(change.path)
+            if not is_memory_file(path):
+                if change.new:
+                    self._merge.held[change.path] = change.new
+                    self._merge.left_out.append(f"{change.path}: of the memory, only Markdown is published.")
+            elif path not in changed_there or not self._merge_by_meaning(path):
+                self._merge.merge_file(change)
+        self._note_conflicts()
+        for path, text in self._texts.items():
+            self._put(path, text)
+
+    def _merge_by_meaning(self, path: str) -> bool:
+        """False for a file that is not text."""
+        if path in self._texts:
+            return True
+        try:
+            base, ours, theirs = (
+                _read(self._objects, side, path) for side in (self._base, self._ours, self._merge.theirs)
+            )
+        except Damaged:
+            return False
+        if ours is not None:  # A change beats a deletion.
+            ours = self._merge.scrubbed(ours.encode(), (base or "").encode()).decode()
+            self._texts[path] = ours if theirs is None else self._merged(path, base or "", ours, theirs)
+        return True
+
+    def _merged(self, path: str, base: str, ours: str, theirs: str) -> str:
+        if ours in (base, theirs):
+            return theirs
+        kind = path.partition("/")[0]
+        if kind == "journal":
+            return journal.merge(base, ours, theirs)
+        if kind == "archive":
+            return archive.merge(base, ours, theirs)
+        if kind == "prefs":
+            text, losers = prefs.merge(base, ours, theirs)
+        elif kind == "identity.md":
+            is_later = (
+                _changed_at(self._objects, self._merge.theirs, path).date()
+                > _changed_at(self._objects, self._ours, path).date()
+            )
+            text, losers = identity.merge(base, ours, theirs, theirs_is_later=is_later)
+        else:
+            merged = (
+                None if kind == "playbooks" else merge_text(base.encode(), ours.encode(), theirs.encode())
+            )
+            if merged is None:
+                self._merge.add(path, ours.encode())
+            return theirs if merged is None else merged.decode()
+        category = path.rpartition("/")[2].removesuffix(".md")
+        for loser in losers:
+            source = f"sync between machines; it replaced: {loser.lost}"
+            self._conflicts.append(
+                {"Category": category, "Key": loser.key, "Value": loser.kept, "Source": source}
+            )
+            self._merge.notices.append(
+                f"Both machines changed {category}/{loser.key}; the journal has the loser."
+            )
+        return text
+
+    def _note_conflicts(self) -> None:
+        moment = _time_of(self._objects, self._ours)  # Not the clock, so that merging again gives the same.
+        path = f"journal/{moment:%Y-%m-%d}.md"
+        for fields in self._conflicts:
+            with suppress(Damaged):
+                if path not in self._texts:
+                    self._merge_by_meaning(path)
+                text = self._texts.get(path) or _read(self._objects, self._merge.theirs, path)
+                self._texts[path] = journal.with_entry(text, moment, "Preference Captured", fields)
+
+    def _put(self, path: str, text: str) -> None:
+        if text == _read(self._objects, self._merge.theirs, path):
+            return
+        wanted = parts.split(path, text)
+        for name, part in wanted.items():
+            self._merge.put(name, part.encode())
+        number = len(wanted) + 1
+        while self._objects.entry(self._merge.theirs, parts.part_name(path, number)):
+            self._merge.edits[parts.part_name(path, number)] = None
+            number += 1
+
+
+def _read(objects: Objects, commit: str | None, path: str) -> str | None:
+    def part(name: str) -> str | None:
+        return None if (data := objects.file(commit, name)) is None else normalised(data, name)
+
+    return parts.join(path, part)
+
+
+def _changed_at(objects: Objects, tip: str | None, path: str) -> datetime.datetime:
+    entry, found = objects.entry(tip, path), tip or ""
+    for commit in history.first_parents(objects, tip):
+        if objects.entry(commit, path) != entry:
+            break
+        found = commit
+    return _time_of(objects, found)
+
+
+def _time_of(objects: Objects, commit: str) -> datetime.datetime:
+    return datetime.datetime.fromtimestamp(objects.commit(commit).author_time).astimezone()

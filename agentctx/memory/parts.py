@@ -1,0 +1,57 @@
+"""A file of more than 200 lines is kept as `name.md`, `name.part2.md` and so on. Pure."""
+
+import itertools
+import re
+from collections.abc import Callable
+
+MAX_LINES = 200
+
+_PART = re.compile(r"\.part[0-9]+\.md$")
+_MARKER = re.compile(r"<!-- continued; the next (\d) lines are repeated -->\n")
+_RULE = re.compile(r"\s*\|?\s*:?-+:?\s*\|[-:|\s]*")
+
+
+def whole_name(path: str) -> str:
+    return _PART.sub(".md", path)
+
+
+def part_name(path: str, number: int) -> str:
+    return path if number == 1 else f"{path.removesuffix('.md')}.part{number}.md"
+
+
+def join(path: str, read: Callable[[str], str | None]) -> str | None:
+    text = read(path)
+    for number in itertools.count(2):
+        if (part := read(part_name(path, number))) is None:
+            break
+        if marker := _MARKER.match(part):
+            part = part[marker.end() :].split("\n", int(marker[1]))[-1]
+        text = (text if text.endswith("\n") else text + "\n") + part if text else part
+    return text
+
+
+def split(path: str, text: str) -> dict[str, str]:
+    """Each part reads well alone: it starts at a heading if it can, and repeats a table's head."""
+    lines = re.findall(r"[^\n]*\n|[^\n]+", text)
+    parts: dict[str, str] = {}
+    start = 0
+    preamble: list[str] = []
+    while True:
+        end = start + MAX_LINES - len(preamble)
+        if end < len(lines):
+            end = next((at for at in range(end, end - MAX_LINES // 2, -1) if lines[at].startswith("#")), end)
+        parts[part_name(path, len(parts) + 1)] = "".join(preamble + lines[start:end])
+        if end >= len(lines):
+            return parts
+        head = _table_head(lines, end, preamble[1:], start)
+        start, preamble = end, [f"<!-- continued; the next {len(head)} lines are repeated -->\n", *head]
+
+
+def _table_head(lines: list[str], cut: int, inherited: list[str], start: int) -> list[str]:
+    """The first two lines of the table that goes on at `cut`, if one does."""
+    for at in range(cut, start - 1, -1):
+        if not lines[at].lstrip().startswith("|"):
+            return []
+        if 0 < at < cut and _RULE.fullmatch(lines[at]):
+            return lines[at - 1 : at + 1]
+    return inherited

@@ -1,0 +1,18 @@
+"""Where a store's memory lives."""
+
+from pathlib import Path
+
+from agentctx._core import paths
+from agentctx.ledger.places import Places
+from agentctx.memory.folder import Folder
+from agentctx.store import pointer
+
+
+def memory_of(places: Places) -> Folder:
+    """The default store's memory is the same folder before and after `agentctx init`."""
+    defaults: list[Path | None] = [paths.data_home() / "local", paths.data_home() / "repo"]
+    if pointer.read_or_nothing():
+        defaults.append(pointer.clone())
+    is_default = any(path and path.resolve() == places.root for path in defaults)
+    home = paths.data_home() if is_default else places.own
+    return Folder(home / "memory", home / "vault", home / "memory-state", is_ours=True)

@@ -1,0 +1,122 @@
+"""Memories that began apart converge, and no entry is lost."""
+
+import shutil
+import tempfile
+from pathlib import Path
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import agentctx
+from support.ledgers import TOKEN
+from support.machines import Fleet
+from support.plain_git import git
+
+
+def texts(store):
+    root = store.memory.path
+    return {str(path.relative_to(root)): path.read_text() for path in root.rglob("*.md")}
+
+
+def journal(store):
+    return "".join(text for path, text in texts(store).items() if path.startswith("journal"))
+
+
+def converge(*stores):
+    for store in (*stores, *stores):
+        store.sync()
+    assert all(texts(store) == texts(stores[0]) for store in stores)
+
+
+def test_each_kind_of_file_merges_by_its_own_rule(fleet, server):
+    first, last = fleet.machine(), fleet.machine()
+    for store, side in ((first, "first"), (last, "last")):
+        store.memory.prefs.set("tooling", "Editor", f"{side}-editor")
+        store.memory.prefs.set("tooling", side, "only here")
+        store.memory.identity.set("Name" if side == "first" else "Handle", side)
+        store.memory.playbooks.save("release", [f"{side} step"])
+    converge(first, last)
+    merged = texts(first)
+    assert all(word in merged["prefs/tooling.md"] for word in ("last-editor", "| first", "| last"))
+    assert "first-editor" not in merged["prefs/tooling.md"]
+    assert "replaced: first-editor" in journal(first)
+    assert all(side in merged["identity.md"] for side in ("first", "last"))
+    assert len([path for path in merged if path.startswith("playbooks/release")]) == 2
+
+    (first.memory.path / "playbooks/release.md").unlink()
+    last.memory.playbooks.save("release", ["changed"])
+    converge(first, last)
+    assert "changed" in texts(first)["playbooks/release.md"]
+    server.requests.clear()
+    first.sync()
+    assert len(server.requests) == 1
+
+
+def test_the_later_capture_wins_whoever_publishes_last(fleet):
+    newer, older = fleet.machine(), fleet.machine()
+    for store, value, day in ((newer, "new", "2026-03-02"), (older, "old", "2026-03-01")):
+        (store.memory.path / "prefs").mkdir(parents=True)
+        table = f"| Preference | Value | Captured |\n|---|---|---|\n| Theme | {value} | {day} |\n"
+        (store.memory.path / "prefs/ui.md").write_text(f"# Ui Preferences\n\n{table}")
+    converge(newer, older)
+    assert "| new |" in texts(older)["prefs/ui.md"]
+
+
+def test_neither_secrets_nor_the_vault_nor_the_manifest_travel(fleet, server):
+    store = fleet.machine()
+    store.memory.vault.set("weather", "a-plain-value")
+    (store.memory.path / "notes.md").write_text(f"by hand {TOKEN}\n")
+    (store.memory.path / "vault").mkdir()
+    (store.memory.path / "vault/old.enc").write_text("KEY: a-plain-value\n")
+    git(store.memory.path, "add", "--force", "--all")
+    git(store.memory.path, "commit", "-m", "everything")
+    server.public = True
+    with pytest.raises(agentctx.NotPrivate):
+        store.sync()
+    server.public = False
+    store.sync()
+    published = git(fleet.bare, "log", "--patch", "memory")
+    assert "by hand [redacted:" in published
+    assert not any(word in published for word in (TOKEN, "a-plain-value", "manifest.json"))
+
+
+def test_the_default_memory_follows_the_user_to_a_resolved_store(home, tmp_path):
+    agentctx.open_store().memory.prefs.set("ui", "theme", "dark")
+    for name in ("one.git", "two.git"):
+        git(tmp_path, "init", "--bare", name)
+        agentctx.resolve(repo=tmp_path / name)
+        agentctx.open_store().sync()
+        assert "dark" in git(tmp_path / name, "show", "memory:prefs/ui.md")
+    assert agentctx.open_store().memory.path == home / ".local/share/agent-context/memory"
+
+
+steps = st.tuples(
+    st.integers(0, 2), st.sampled_from(["pref", "decision", "never", "sync", "sync"]), st.sampled_from("ab")
+)
+
+
+@settings(max_examples=12)
+@given(st.lists(steps, min_size=6, max_size=18))
+def test_three_machines_converge_with_no_entry_lost(script):
+    folder = Path(tempfile.mkdtemp())
+    git(folder, "init", "--bare", "remote.git")
+    fleet = Fleet(folder, folder / "remote.git", folder / "remote.git")
+    stores = [fleet.machine() for _ in range(3)]
+    for number, (machine, action, key) in enumerate(script):
+        memory, value = stores[machine].memory, f"value-{number}-"
+        if action == "sync":
+            stores[machine].sync()
+        elif action == "pref":
+            memory.prefs.set("tooling", key, value)
+        else:
+            (memory.journal.decision if action == "decision" else memory.identity.add_never_do)(value)
+    converge(*stores)
+    for number, (_, action, key) in enumerate(script):
+        value = f"value-{number}-"
+        if action == "pref":
+            assert value in journal(stores[0])
+            assert texts(stores[0])["prefs/tooling.md"].count(f"| {key} |") == 1
+        elif action != "sync":
+            assert "".join(texts(stores[0]).values()).count(value) == 1
+    shutil.rmtree(folder)
