@@ -9,6 +9,7 @@ import attrs
 
 from agentctx._core.secrets import scrub_json
 from agentctx.errors import InvalidInput, LimitExceeded
+from agentctx.memory.given import cleaned
 from agentctx.memory.markdown import fenced
 
 MAX_KEY_LENGTH = 200
@@ -50,21 +51,24 @@ def fold(key: str) -> str:
 
 def clean(label: str, given: object, limit: int, *, under: str = "") -> tuple[str, tuple[str, ...]]:
     """Text that is fit to store as the value of `under`, and what was redacted from it."""
-    if not isinstance(given, str):
-        raise InvalidInput(f"The {label} is a {type(given).__name__}.", "Give it as text.")
-    if len(given) > limit:
+    if isinstance(given, str) and len(given) > limit:
         raise LimitExceeded(f"The {label} has {len(given):,} characters.", f"Keep it within {limit:,}.")
-    if re.search("[\ud800-\udfff]", given):
+    redactions: list[str] = []
+    text, as_value = redacted(under, cleaned(label, given, redactions))
+    if re.search("[\ud800-\udfff]", text):
         raise InvalidInput(f"The {label} is not valid Unicode.", "Give it as UTF-8 text.")
-    scrubbed, redactions = scrub_json({scrub_json(under)[0]: given})
-    return next(iter(scrubbed.values())), redactions
+    return text, (*redactions, *as_value)
 
 
 def required(label: str, given: object, limit: int) -> tuple[str, tuple[str, ...]]:
     text, redactions = clean(label, given, limit)
-    if not text.strip():
-        raise InvalidInput(f"The {label} is empty.", "Give some text.")
-    return text, redactions
+    return cleaned(label, text, [], required=True), redactions
+
+
+def redacted(key: str, value: str) -> tuple[str, tuple[str, ...]]:
+    """`value` without secrets, which under a key such as "API key" may be all of it."""
+    scrubbed, redactions = scrub_json({scrub_json("_".join(key.split()))[0]: value})
+    return next(iter(scrubbed.values())), redactions
 
 
 def split(text: str) -> list[str]:

@@ -49,7 +49,7 @@ class Prefs:
         key, in_key = keyed.required("key", key, MAX_KEY_LENGTH)
         if in_key:
             raise InvalidInput("The key holds a secret.", "Keep secrets in the vault.")
-        value, in_value = keyed.clean("value", value, MAX_VALUE_LENGTH, under=preftable.secret_name(key))
+        value, in_value = keyed.clean("value", value, MAX_VALUE_LENGTH, under=key)
         source, in_source = keyed.clean("source", source or "Not given", MAX_VALUE_LENGTH)
         with folder.editing(f"Set a {stem} preference", Deadline(timeout)) as edit:
             stem = self._existing(category) or stem
@@ -62,8 +62,7 @@ class Prefs:
                 row = Line("", 0, key=keyed.fold(key), label=label, value=value, when=today)
                 fields = {"Category": stem, "Key": label, "Value": value, "Source": source}
                 if previous:
-                    under = preftable.secret_name(label)
-                    fields["Previous"] = keyed.clean("value", previous, len(previous), under=under)[0]
+                    fields["Previous"] = keyed.redacted(label, previous)[0]
                 # The journal goes first: if it cannot be written, the old value still stands.
                 journal.append(folder, edit, "Preference Captured", fields)
                 edit.write(path, preftable.put(text, row))

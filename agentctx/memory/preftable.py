@@ -99,15 +99,11 @@ def with_secrets_redacted(text: str) -> tuple[str, tuple[str, ...]]:
     lines = keyed.split(text)
     found: tuple[str, ...] = ()
     for row in _rows(parse(text)):
-        value, rules = keyed.clean("value", row.value, len(row.value), under=secret_name(row.label))
+        value, rules = keyed.redacted(row.label, row.value)
         if rules:
             lines[row.at] = _row(row.place, _fitted(row), v=value)
             found += rules
     return keyed.join(lines) if found else text, found
-
-
-def secret_name(key: str) -> str:
-    return "_".join(key.split())
 
 
 def _rows(parsed: list[Line]) -> list[Line]:
