@@ -1,6 +1,6 @@
 """Any text on one line of Markdown, and back; and which lines of a file are code. Pure.
 
-The escapes are Markdown's own, so a file still renders, and what people type (`C:\\new`, `R&D`) stays as it is.
+The escapes are Markdown's own, so a file still renders, and `C:\\new` or `R&D` stays as it was typed.
 """
 
 import re
@@ -8,16 +8,17 @@ from collections.abc import Sequence
 
 _BREAK = r"<[Bb][Rr] ?/?>"
 _UNSAFE = (
-    r"[|\x00-\x1f\x7f-\x9f\u2028\u2029\ufeff\ud800-\udfff]|\A\s|\s\Z"
+    r"[|\x00-\x08\n-\x1f\x7f-\x9f\u2028\u2029\ufeff\ud800-\udfff]|\A\s|\s\Z"
     rf"|\\(?=\||\Z)|&(?=#[0-9]{{1,7}};)|(?={_BREAK})<"
 )
-_ESCAPED = rf"\\\||{_BREAK}|&#([0-9]{{1,7}});"
-_SPELLINGS = {"|": "\\|", "\n": "<br>"}
+_ESCAPED = rf"\\\|| ?{_BREAK} ?|&#([0-9]{{1,7}});"
+# Without the spaces, the scrubber would take the line after "password:" for its value.
+_SPELLINGS = {"|": "\\|", "\n": " <br> "}
 
 
 def escape(value: str) -> str:
-    """`value` on one line, safe in a table cell or after a bullet's label. `unescape` gives it back exactly."""
-    return re.sub(_UNSAFE, lambda found: _SPELLINGS.get(found[0]) or f"&#{ord(found[0])};", value)
+    """`value` on one line, safe in a table cell or after a bullet's label. `unescape` undoes it exactly."""
+    return re.sub(_UNSAFE, lambda found: _SPELLINGS.get(found[0]) or f"&#{ord(found[0])};", value).strip(" ")
 
 
 def unescape(text: str) -> str:
@@ -31,7 +32,7 @@ def _character(found: re.Match[str]) -> str:
 
 
 def fenced(lines: Sequence[str]) -> set[int]:
-    """The positions of the lines in code fences. One left open counts for nothing: it would hide what we add."""
+    """The positions of the lines in code fences. One left open is ignored: it would hide what we add."""
     inside: set[int] = set()
     start, fence = 0, ""
     for at, line in enumerate(lines):

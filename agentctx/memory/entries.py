@@ -1,0 +1,172 @@
+"""A day's journal as text: reading its entries, adding one, and merging two versions. Pure."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from datetime import date, datetime
+
+import attrs
+
+from agentctx.memory.markdown import escape, fenced, unescape
+
+SESSION_START = "Session Start"
+PREFERENCE = "Preference Captured"
+DECISION = "Decision Made"
+HANDOVER = "Handover"
+KINDS = (SESSION_START, PREFERENCE, "Secret Stored", "Workflow Saved", DECISION, HANDOVER)
+
+_HEADING = r"""(?xi) [ ]{0,3}\#{2,3} \s*+ \[? (?:\d{4}-\d\d-\d\d[T\s])?
+    ([01]?\d|2[0-3]) : ([0-5]\d) (?::\d\d(?:\.\d+)?)? (?:\s?([ap])\.?m\b\.?)?
+    (?:Z|[+-]\d\d:?\d\d|\s(?-i:[A-Z]{3,4})(?=\s[—–-]))? \]? [\s—–:|-]++ (\S.*)"""
+_FIELD = r"(?:[-*+]\s++)?\*\*([^*]+?)(?:\*\*\s*+:|:\*\*)(.*)|[-*+]\s++([A-Za-z][A-Za-z ]{0,30}):(\s.*|)"
+
+
+@attrs.frozen
+class Entry:
+    """One entry of the journal. `time` is local, as HH:MM, and `text` is whatever is not a field.
+
+    `redactions` names the secrets that were left out when the entry was written by this call.
+    """
+
+    day: date
+    time: str
+    kind: str
+    fields: Mapping[str, str] = attrs.field(hash=False)
+    text: str = ""
+    redactions: tuple[str, ...] = attrs.field(default=(), eq=False)
+
+    @property
+    def project(self) -> str | None:
+        return self.get("Project") or None
+
+    def get(self, name: str) -> str | None:
+        """A field's value, whatever the case or spacing of its name."""
+        return next((value for key, value in self.fields.items() if folded(key) == folded(name)), None)
+
+
+def folded(name: str) -> str:
+    return " ".join(name.replace("_", " ").replace("-", " ").casefold().split())
+
+
+def known_kind(given: str) -> str | None:
+    return next((kind for kind in KINDS if folded(kind) == folded(given)), None)
+
+
+def parse(day: date, text: str) -> list[Entry]:
+    """The entries in the order of the file."""
+    return [_entry(day, block) for block in _blocks(text)[1]]
+
+
+def with_entry(text: str | None, moment: datetime, kind: str, fields: Mapping[str, str]) -> str:
+    """`text` ending in this entry, unless it already holds it."""
+    block = _render(moment, kind, fields)
+    if text and _essence(block) in map(_essence, _blocks(text)[1]):
+        return text
+    return appended(text, moment, kind, fields)
+
+
+def appended(text: str | None, moment: datetime, kind: str, fields: Mapping[str, str]) -> str:
+    """`text` ending in this entry. Only a repeat of the last is dropped: A, B, A in one minute ends in A."""
+    block = _render(moment, kind, fields)
+    if not text or text.isspace():
+        text = f"# Journal: {moment.date()}\n"
+    if _essence(block) in map(_essence, _blocks(text)[1][-1:]):
+        return text
+    return _joined([text, block])
+
+
+def merge(base: str, ours: str, theirs: str) -> str:
+    """Both sides' entries in time order, theirs first within a minute. A missing file is "".
+
+    An entry that one side reworded or took out stays so, but a change beats the deletion of the whole file.
+    """
+    if ours in (base, theirs):
+        return theirs
+    if theirs == base or not theirs:
+        return ours
+    if not ours:
+        return theirs
+    sides = [_blocks(text) for text in (base, ours, theirs)]
+    head = united(*(text.removesuffix("\n").split("\n") if text else [] for text, _ in sides))
+    in_order = sorted(united(*(blocks for _, blocks in sides)), key=lambda block: _heading(block)[0])
+    return _joined(["\n".join(head), *in_order])
+
+
+def united(base: list[str], ours: list[str], theirs: list[str]) -> list[str]:
+    """Their items less those we removed, then those we added. Equal items count one by one."""
+    before, mine, others = _numbered(base), _numbered(ours), _numbered(theirs)
+    merged = [item for key, item in others.items() if key in mine or key not in before or not key[0]]
+    gap = False
+    for key, item in mine.items():
+        if key[0] and key not in others and key not in before:
+            merged += ["", item] if gap and merged and merged[-1].strip() else [item]
+        gap = not key[0]
+    return merged
+
+
+def _numbered(items: Iterable[str]) -> dict[tuple[str, int], str]:
+    seen: Counter[str] = Counter()
+    numbered = {}
+    for item in items:
+        essence = _essence(item)
+        seen[essence] += 1
+        numbered[essence, seen[essence]] = item
+    return numbered
+
+
+def _essence(block: str) -> str:
+    """What is left to compare once an editor has had its way with blank lines and line ends."""
+    return "\n".join(line.rstrip() for line in block.split("\n") if line.strip())
+
+
+def _joined(pieces: Iterable[str]) -> str:
+    *earlier, last = [piece if piece.endswith("\n") else piece + "\n" for piece in pieces if piece] or [""]
+    return "".join(piece if piece.endswith("\n\n") else piece + "\n" for piece in earlier) + last
+
+
+def _render(moment: datetime, kind: str, fields: Mapping[str, str]) -> str:
+    bullets = (f"- **{escape(name)}**: {escape(value)}".rstrip() + "\n" for name, value in fields.items())
+    return f"## {moment:%H:%M} — {escape(kind)}\n" + "".join(bullets)
+
+
+def _blocks(text: str) -> tuple[str, list[str]]:
+    """What comes before the first entry, and the text of each."""
+    lines = text.removesuffix("\n").split("\n") if text else []
+    code = fenced(lines)
+    blocks: list[list[str]] = [[]]
+    for at, line in enumerate(lines):
+        if "##" in line and at not in code and re.match(_HEADING, line):
+            blocks.append([])
+        blocks[-1].append(line + "\n")
+    return "".join(blocks[0]), ["".join(block) for block in blocks[1:]]
+
+
+def _heading(block: str) -> tuple[str, str]:
+    found = re.match(_HEADING, block)
+    assert found
+    hour = int(found[1]) % 12 + 12 * (found[3].lower() == "p") if found[3] else int(found[1])
+    return f"{hour:02}:{found[2]}", found[4].strip(" \t\r#*")
+
+
+def _entry(day: date, block: str) -> Entry:
+    time, title = _heading(block)
+    # People add to the type: "Decision Made: use SQLite".
+    named, *rest = re.split(r"(:|\s[—–-]\s|\()", title, maxsplit=1)
+    kind = known_kind(named)
+    prose = [(rest[1] if rest[0] != "(" else "".join(rest)).strip()] if kind and rest else []
+    values: dict[str, list[str]] = {}
+    open_field: list[str] | None = None
+    lines = block.split("\n")[1:]
+    code = fenced(lines)
+    for at, line in enumerate(lines):
+        found = None if at in code else re.fullmatch(_FIELD, line.strip())
+        if open_field is not None and line.startswith(("  ", "\t")) and line.strip():
+            open_field.append(line.strip())
+        elif found:
+            open_field = values.setdefault(unescape(found[1] or found[3]).strip(), [])
+            open_field += filter(None, [(found[2] or found[4] or "").strip()])
+        else:
+            open_field = None
+            prose += [] if line.strip() == "---" else [line.rstrip()]
+    fields = {name: unescape("\n".join(value)) for name, value in values.items()}
+    return Entry(day, time, kind or title, fields, "\n".join(prose).strip())
