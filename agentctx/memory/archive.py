@@ -58,6 +58,8 @@ def archive(folder: Folder, *, summaries: Mapping[str, str] | None = None, deadl
     if not due(folder) and not overdue_summaries(folder):
         return Archived()
     with folder.editing("archive old journals", deadline) as edit:
+        if folder.is_ours:  # A commit scrubs hand edits, so it comes before the files are read.
+            edit.commit("record journals before they are archived")
         days = _due_days(folder)
         read = {day: folder.read(weeks.journal_path(day)) or "" for week in days.values() for day in week}
         shelved = overdue_summaries(folder)

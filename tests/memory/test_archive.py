@@ -70,7 +70,7 @@ def test_a_week_across_new_year_is_one_summary_and_keeps_its_handover(folder):
 
 def test_a_store_removes_daily_files_that_git_can_give_back(folder):
     folder.is_ours = True
-    type_into(folder, "2026-04-20", HANDOVER.format("shop", "never committed"))
+    type_into(folder, "2026-04-20", HANDOVER.format("shop", "never committed, password: hunter2abc9"))
     assert archived(folder, "2026-05-04").removed == ("journal/2026-04-20.md",)
     shown = subprocess.check_output(["git", "-C", folder.root, "show", "HEAD~:journal/2026-04-20.md"])
     assert b"never committed" in shown and folder.files() == ["archive/week-2026-W17.md"]
