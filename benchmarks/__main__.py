@@ -5,12 +5,12 @@ import sys
 import time
 from pathlib import Path
 
-from benchmarks import contenders, ledger, logs, report, sync
+from benchmarks import contenders, ledger, logs, memory, report, sync
 from benchmarks.arena import Arena, isolated
 from benchmarks.corpus import Corpus
 from benchmarks.suite import Figures, Missing, Suite
 
-SUITES = {"ledger": ledger.SUITE, "sync": sync.SUITE, "logs": logs.SUITE}
+SUITES = {"ledger": ledger.SUITE, "sync": sync.SUITE, "logs": logs.SUITE, "memory": memory.SUITE}
 DEFAULT_DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
 
 

@@ -179,7 +179,9 @@ def _contents(folder: Folder) -> dict[Path, bytes]:
 
 
 def _find(folder: Folder, service: str) -> Path | None:
-    """An existing folder may spell a file's name in a way that we would not."""
+    """An existing folder may spell a file's name in a way that we would not, or list it under another."""
+    from agentctx.memory import manifest  # It lists the vault in turn.
+
     candidates = _paths(folder)
     if exact := [path for path in candidates if path.stem == service]:
         return exact[0]
@@ -188,6 +190,9 @@ def _find(folder: Folder, service: str) -> Path | None:
         with suppress(InvalidInput):
             if file_name("service", path.stem) == name:
                 return path
+    for alias, file in manifest.aliases(manifest.read(folder), "secrets").items():
+        if alias.casefold() in (service.casefold(), name):
+            return next((path for path in candidates if path == folder.root / file), None)
     return None
 
 
