@@ -44,6 +44,8 @@ if TYPE_CHECKING:
     from agentctx.logs.diary import Cost, Ended, Result, Said
     from agentctx.logs.folding import Fold
     from agentctx.memory.api import Memory, open_memory
+    from agentctx.memory.identity import Profile
+    from agentctx.memory.prefs import Preference
     from agentctx.project import Project, open_project
     from agentctx.resolver.resolving import resolve
     from agentctx.resolver.result import Prompter, Resolution, Status
@@ -86,7 +88,9 @@ __all__ = [
     "NotPrivate",
     "NotSignedIn",
     "Note",
+    "Preference",
     "Preview",
+    "Profile",
     "Project",
     "Prompter",
     "Proposal",
@@ -144,6 +148,8 @@ _HOMES = {
     "learning.preview": ("Preview",),
     "learning.skills": ("Route", "Skill"),
     "memory.api": ("Memory", "open_memory"),
+    "memory.identity": ("Profile",),
+    "memory.prefs": ("Preference",),
 }
 
 if not TYPE_CHECKING:

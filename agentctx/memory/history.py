@@ -1,7 +1,7 @@
 """A store's memory is a small repository of its own. Only its Markdown is ever committed."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 from agentctx._core import files, gitdir, log, paths
 from agentctx._core.deadline import Deadline
@@ -13,7 +13,8 @@ from agentctx._git.pack import BLOB
 from agentctx._git.repository import Repository, initialize
 from agentctx._git.worktree import WorkTree
 from agentctx.errors import Damaged
-from agentctx.memory.folder import Folder, is_memory_file
+from agentctx.memory import preftable
+from agentctx.memory.folder import Folder, is_memory_file, normalised
 
 SUBJECT = "chore(memory):"
 
@@ -51,7 +52,7 @@ def commit(folder: Folder, repository: Repository, message: str, deadline: Deadl
     for path in present:
         data = folder.raw(path)
         if data is not None and object_id(BLOB, data) != committed.get(path):
-            data, rules = scrub_file(data)
+            data, rules = _scrubbed(path, data)
             if rules:
                 files.replace(folder.root / path, data)
                 log.warn(f"Secrets were removed from {folder.root / path}: {', '.join(rules)}.")
@@ -63,6 +64,16 @@ def commit(folder: Folder, repository: Repository, message: str, deadline: Deadl
     objects.save(deadline)
     WorkTree(repository).advance(head, new, edits, {})
     return new
+
+
+def _scrubbed(path: str, data: bytes) -> tuple[bytes, tuple[str, ...]]:
+    data, rules = scrub_file(data)
+    if path.startswith("prefs/"):
+        with suppress(Damaged):
+            text, in_rows = preftable.with_secrets_redacted(normalised(data, path))
+            if in_rows:
+                return text.encode(), rules + in_rows
+    return data, rules
 
 
 def holds(folder: Folder, names: Sequence[str]) -> bool:

@@ -59,7 +59,7 @@ class _Merger:
         if ours in (base, theirs):
             return theirs
         kind = path.partition("/")[0]
-        if kind == "journal":
+        if kind == "journal" or path.startswith("archive/journal/"):
             return journal.merge(base, ours, theirs)
         if kind == "archive":
             return archive.merge(base, ours, theirs)

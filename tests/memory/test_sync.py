@@ -71,6 +71,9 @@ def test_neither_secrets_nor_the_vault_nor_the_manifest_travel(fleet, server):
     (store.memory.path / "vault/old.enc").write_text("KEY: a-plain-value\n")
     git(store.memory.path, "add", "--force", "--all")
     git(store.memory.path, "commit", "-m", "everything")
+    (store.memory.path / "prefs").mkdir()
+    table = "| Preference | Value | Captured |\n|---|---|---|\n| API key | a-plain-value1 | 2026-01-01 |\n"
+    (store.memory.path / "prefs/tooling.md").write_text(table)
     server.public = True
     with pytest.raises(agentctx.NotPrivate):
         store.sync()
