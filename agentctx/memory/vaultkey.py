@@ -58,16 +58,20 @@ class Key:
             return None
 
 
+def lost() -> NotFound:
+    return NotFound(
+        f"The vault's key, {path()}, is missing. No new one was made, and the secrets are untouched.",
+        "Restore it from your backup or from the machine that has it. If it is gone for good, "
+        f"`agentctx memory vault remove` each secret, delete {_witness()}, and store them again.",
+        code="vault-key-lost",
+    )
+
+
 def load() -> Key:
     """Raises NotFound if the key is lost, and Damaged if the file holds none."""
     data = files.read(path())
     if data is None:
-        raise NotFound(
-            f"The vault's key, {path()}, is missing. No new one was made, and the secrets are untouched.",
-            "Restore it from your backup or from the machine that has it. If it is gone for good, "
-            f"`agentctx memory vault remove` each secret, delete {_witness()}, and store them again.",
-            code="vault-key-lost",
-        )
+        raise lost()
     if path().stat().st_mode & 0o077:
         with suppress(OSError):  # A key on a read-only mount still works.
             path().chmod(0o600)

@@ -6,11 +6,12 @@ from functools import partial
 
 import attrs
 
+from agentctx._core import files
 from agentctx._core.deadline import Deadline
 from agentctx._core.finding import Finding
 from agentctx._core.secrets import scrub, scrub_json
 from agentctx.errors import Error, Timeout
-from agentctx.memory import archive, journal, keyed, manifest, parts, preftable, vault
+from agentctx.memory import archive, journal, keyed, manifest, parts, preftable, vault, vaultkey
 from agentctx.memory.folder import Folder, normalised
 
 _COMMAND = "`agentctx memory verify --repair`"
@@ -54,6 +55,15 @@ def verify(folder: Folder, *, repair: bool, deadline: Deadline) -> list[Finding]
     ] + left
 
 
+def glance(folder: Folder) -> list[Finding]:
+    """What `verify` finds without reading the journals and playbooks, which grow with the years."""
+    return list(_in_folder(folder)) if is_used(folder) else []
+
+
+def is_used(folder: Folder) -> bool:
+    return bool(files.signature(folder.root / manifest.PATH) or folder.files() or vault.listing(folder))
+
+
 def _subject(finding: Finding) -> tuple[str, str]:
     """A finding less its line number, which a repair may move."""
     return finding.code, re.sub(r", line \d+:", "", finding.message)
@@ -64,6 +74,8 @@ def _finding(code: str, message: str, repair: str) -> Finding:
 
 
 def _faults(folder: Folder) -> Iterator[_Fault]:
+    if not is_used(folder):
+        return
     names = folder.files()
     yield from map(_Fault, _in_folder(folder))
     for path in dict.fromkeys(map(parts.whole_name, names)):
@@ -89,7 +101,11 @@ def _in_folder(folder: Folder) -> Iterator[Finding]:
         yield Finding("secret", f"{manifest.PATH} holds a secret in plain text.", _REDACT)
     if not _has_journal(folder):
         yield Finding("journal-missing", "Today has no journal.", "Open it with `agentctx memory startup`.")
-    for secret in vault.listing(folder):
+    secrets = vault.listing(folder)
+    if any(secret.is_encrypted for secret in secrets) and not files.signature(vaultkey.path()):
+        lost = vaultkey.lost()
+        yield _finding(lost.code, lost.message, lost.remedy)
+    for secret in secrets:
         if not secret.is_encrypted:
             yield _finding("vault-plain", f"{secret.file} is in plain text.", f"Encrypt it with {_COMMAND}.")
     for week in archive.due(folder):

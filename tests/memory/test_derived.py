@@ -134,3 +134,8 @@ def test_search_sees_hand_edits_and_outlives_its_index(memory, home):
     assert [hit.path for hit in memory.search("badger")] == ["playbooks/a.md"]
     (memory.path / "playbooks/a.md").unlink()
     assert not memory.search("badger")
+
+
+def test_a_memory_that_was_never_used_has_no_findings_and_is_not_made_by_a_repair(store):
+    assert store.memory.verify() == store.memory.verify(repair=True) == []
+    assert not store.memory.path.exists()

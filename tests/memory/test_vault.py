@@ -160,3 +160,14 @@ def test_a_stores_vault_is_outside_every_work_tree(store):
     assert os.path.isabs(secret.file)
     call = ["git", "-C", os.path.dirname(secret.file), "rev-parse", "--is-inside-work-tree"]
     assert subprocess.run(call, capture_output=True, text=True).stdout.strip() != "true"
+
+
+def test_verify_finds_a_lost_key_only_while_something_is_encrypted(root, vault, key):
+    memory = agentctx.open_memory(root)
+    vault.set("weather", VALUE)
+    assert memory.verify() == []
+    key.unlink()
+    (found,) = memory.verify(repair=True)
+    assert (found.code, found.repaired, key.exists()) == ("vault-key-lost", False, False)
+    vault.remove("weather")
+    assert memory.verify() == []
