@@ -1,0 +1,62 @@
+"""`registry prune`."""
+
+from argparse import Namespace
+from typing import TYPE_CHECKING
+
+import attrs
+
+import agentctx
+from agentctx.cli import output
+from agentctx.cli.parsing import Parser, count
+
+if TYPE_CHECKING:
+    from agentctx.registry.prune import Moved, Plan
+
+
+def define(parser: Parser) -> None:
+    mode = parser.add_mutually_exclusive_group()
+    mode.add_argument("--confirm", action="store_true", help="move what was planned to a holding place")
+    mode.add_argument(
+        "--restore", nargs="?", const=True, metavar="NAME", help="bring back NAME, or the newest"
+    )
+    mode.add_argument("--list", action="store_true", help="name the holding places")
+    parser.add_argument("--days", type=count, help="the age floor (default: 30)")
+    parser.add_argument("--event-days", type=count, metavar="DAYS", help="that of event logs (default: 60)")
+    parser.set_defaults(run=_prune)
+
+
+def _prune(arguments: Namespace) -> int:
+    pruner = agentctx.open_project().registry.prune
+    floors = {"days": arguments.days, "event_days": arguments.event_days}
+    if arguments.list:
+        names = pruner.holdings()
+        if arguments.json:
+            output.emit(names)
+        else:
+            output.say("\n".join(names) or "Nothing is held.")
+    elif arguments.restore is not None:
+        back = pruner.restore(None if arguments.restore is True else arguments.restore)
+        summary = f"Restored {len(back.items)} item(s) from {back.holding}."
+        _show(arguments, back, summary)
+        if back.kept:
+            names = [item.name for item in back.kept]
+            output.warn(f"Still held: {', '.join(names)}. Move away what is there now, and restore again.")
+            return 1
+    elif arguments.confirm:
+        has_floor = any(floor is not None for floor in floors.values())
+        moved = pruner.confirm(pruner.plan(**floors) if has_floor else None)
+        undo = f" Undo it with `agentctx registry prune --restore {moved.holding}`." if moved.holding else ""
+        kept = f" Kept {len(moved.kept)} no longer eligible." if moved.kept else ""
+        _show(arguments, moved, f"Moved {len(moved.items)} item(s).{kept}{undo}")
+    else:
+        plan = pruner.plan(**floors)
+        then = " Move them with `agentctx registry prune --confirm`." if plan.items else ""
+        _show(arguments, plan, f"Planned {len(plan.items)} item(s) in {plan.path}.{then}")
+    return 0
+
+
+def _show(arguments: Namespace, result: "Plan | Moved", summary: str) -> None:
+    if arguments.json:
+        output.emit(attrs.asdict(result))
+    else:
+        output.say("\n".join([*(f"{item.source}\t{item.name}" for item in result.items), summary]))

@@ -1,0 +1,103 @@
+"""The layout of run folders, and reading them. No symbolic link is followed."""
+
+import json
+import os
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import attrs
+
+from agentctx._core import files, text
+from agentctx.errors import InvalidInput, LimitExceeded
+
+HOMES = (".agentctx", ".shepherd")
+STATUSES = ("planted", "planned", "executing", "closing", "closed")
+ID_PATTERN = "[a-z0-9][a-z0-9-]{0,63}"
+TRACKED_FILES = ("run.json", "seed.md", "mesh.md", "plan.md", "phase0.md", "close.md", "handoff.md")
+IGNORED_FOLDERS = ("graph", "dispatch", "events", "reports", "audits")
+MAX_JSON_BYTES = 1_000_000
+
+
+@attrs.frozen
+class Run:
+    """A run folder. `status` is None if its run.json gives none that is known, and `problem` says why."""
+
+    id: str
+    status: str | None
+    folder: Path
+    branch: str | None
+    problem: str | None = None
+
+
+def is_id(name: str) -> bool:
+    return re.fullmatch(ID_PATTERN, name) is not None
+
+
+def classify(inside: str) -> tuple[str, str | None]:
+    """The kind and class of a path inside a run folder; no class if the layout has no place for it."""
+    match inside.split("/"):
+        case [name] if name in TRACKED_FILES:
+            return name.partition(".")[0], "tracked"
+        case ["lanes", _, "plan.md"]:
+            return "lane-plan", "tracked"
+        case [folder, _, *_] if folder in IGNORED_FOLDERS:
+            return folder, "ignored"
+    return "unknown", None
+
+
+def roots(worktree: Path | None) -> list[Path]:
+    """The `runs` folders that the worktree has."""
+    found = [worktree / home / "runs" for home in HOMES] if worktree else []
+    return [root for root in found if _is_folder(root.parent) and _is_folder(root)]
+
+
+def folders(worktree: Path | None) -> list[Path]:
+    return [path for root in roots(worktree) for path in sorted(root.iterdir()) if _is_folder(path)]
+
+
+def walk(folder: Path) -> Iterator[Path]:
+    """Everything below `folder` that is no folder."""
+    waiting = [folder]
+    while waiting:
+        for path in sorted(waiting.pop().iterdir()):
+            if _is_folder(path):
+                waiting.append(path)
+            else:
+                yield path
+
+
+def read_run(folder: Path) -> Run:
+    try:
+        card = {key.strip().lower(): value for key, value in read_object(folder / "run.json").items()}
+    except InvalidInput as error:
+        return Run(folder.name, None, folder, None, error.message)
+    status, branch = str(card.get("status")).strip().lower(), card.get("branch") or ""
+    if not isinstance(branch, str):
+        return Run(folder.name, None, folder, None, f"The branch in {folder / 'run.json'} is not text.")
+    branch = branch.strip().removeprefix("refs/heads/") or None
+    if status not in STATUSES:
+        return Run(folder.name, None, folder, branch, f"{folder / 'run.json'} gives no known status.")
+    return Run(folder.name, status, folder, branch)
+
+
+def read_object(path: Path) -> dict[str, Any]:
+    """The JSON object in a file that people edit. Raises InvalidInput."""
+    if path.is_symlink() or not path.is_file():
+        raise InvalidInput(f"{path} is missing, or is no plain file.", "Write it as a JSON object.")
+    with files.storage_errors(f"read {path.name}"):
+        if path.stat().st_size > MAX_JSON_BYTES:
+            raise LimitExceeded(f"{path} has more than {MAX_JSON_BYTES:,} bytes.", "Shorten it.")
+        content = text.decode(path.read_bytes(), str(path))
+    try:
+        value = json.loads(content)
+    except (ValueError, RecursionError) as error:
+        raise InvalidInput(f"{path} is not JSON: {error}.", "Correct it.") from None
+    if not isinstance(value, dict):
+        raise InvalidInput(f"{path} is not a JSON object.", "Write it as {...}.")
+    return value
+
+
+def _is_folder(path: Path) -> bool:
+    return os.path.isdir(path) and not os.path.islink(path)
