@@ -5,12 +5,18 @@ import sys
 import time
 from pathlib import Path
 
-from benchmarks import contenders, ledger, logs, memory, report, sync
+from benchmarks import contenders, ledger, logs, memory, registry, report, sync
 from benchmarks.arena import Arena, isolated
 from benchmarks.corpus import Corpus
 from benchmarks.suite import Figures, Missing, Suite
 
-SUITES = {"ledger": ledger.SUITE, "sync": sync.SUITE, "logs": logs.SUITE, "memory": memory.SUITE}
+SUITES = {
+    "ledger": ledger.SUITE,
+    "sync": sync.SUITE,
+    "logs": logs.SUITE,
+    "memory": memory.SUITE,
+    "registry": registry.SUITE,
+}
 DEFAULT_DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
 
 

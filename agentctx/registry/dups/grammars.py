@@ -1,0 +1,89 @@
+"""The types in Rust, TypeScript and Go source, through tree-sitter."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from agentctx.errors import InvalidInput, Unsupported
+
+if TYPE_CHECKING:
+    from tree_sitter import Node
+
+    from agentctx.registry.dups.python import Found
+
+_GRAMMARS = {
+    "rust": ("tree_sitter_rust", "language"),
+    "go": ("tree_sitter_go", "language"),
+    "typescript": ("tree_sitter_typescript", "language_typescript"),
+    "tsx": ("tree_sitter_typescript", "language_tsx"),
+}
+_TYPES = {
+    *("struct_item", "enum_item", "union_item", "type_spec", "enum_declaration"),
+    *("interface_declaration", "type_alias_declaration", "class_declaration", "abstract_class_declaration"),
+}
+_SCOPES = {
+    "function_item",
+    "function_declaration",
+    "method_declaration",
+    "method_definition",
+    "internal_module",
+}
+_FIELDS = {"field_declaration", "property_signature", "public_field_definition", "enum_variant"}
+_LISTS = {"field_declaration_list", "intersection_type", "object_type", "formal_parameters"}
+
+
+def declarations(source: bytes, language: str) -> list[Found]:
+    """Each type's name, line and fields. Raises Unsupported without the `types` extra."""
+    module, function = _GRAMMARS[language]
+    try:
+        from tree_sitter import Language, Parser
+
+        grammar = Language(getattr(import_module(module), function)())
+    except ImportError:
+        raise Unsupported(
+            "Reading Rust, TypeScript and Go needs an extra.", "Run `pip install 'agentctx[types]'`."
+        ) from None
+    root = Parser(grammar).parse(source + b"\n").root_node
+    if root.has_error:
+        while broken := next((child for child in root.children if child.has_error), None):
+            root = broken
+        raise InvalidInput(f"It does not parse at line {root.start_point[0] + 1}.")
+    found, waiting = [], [(root, "")]
+    while waiting:
+        node, scope = waiting.pop()
+        if node.type in _TYPES or node.type in _SCOPES:
+            name = scope + _text(node.child_by_field_name("name"))
+            scope = name + "."
+            if node.type in _TYPES:
+                body = next(filter(None, map(node.child_by_field_name, ("body", "value", "type"))), None)
+                found.append((name, node.start_point[0] + 1, dict(_fields(body)) if body else {}))
+        waiting += [(child, scope) for child in reversed(node.named_children)]
+    return found
+
+
+def _fields(body: Node) -> Iterator[tuple[str, str]]:
+    if body.type in ("union_type", "function_type", "array_type", "conditional_type"):
+        return
+    for node in body.named_children:
+        parts = {child.type for child in node.children}
+        is_method = node.type == "method_definition"
+        if node.type in _LISTS or (is_method and _text(node.child_by_field_name("name")) == "constructor"):
+            yield from _fields(node)
+        elif node.type in _FIELDS and "static" not in parts:
+            kind = _kind(node, parts)
+            # Go declares several names at once, and an embedded field is named after its type.
+            for name in [*map(_text, node.children_by_field_name("name"))] or [kind.rpartition(".")[2]]:
+                yield name.strip("'\""), kind
+        elif node.type.endswith("_parameter") and parts & {"accessibility_modifier", "readonly"}:
+            yield _text(node.child_by_field_name("pattern")), _kind(node, parts)
+
+
+def _kind(node: Node, parts: set[str]) -> str:
+    kind = _text(node.child_by_field_name("type") or node.child_by_field_name("body")).removeprefix(":")
+    return f"{kind} | undefined" if "?" in parts else kind
+
+
+def _text(node: Node | None) -> str:
+    return (node.text or b"").decode(errors="replace") if node else ""

@@ -1,0 +1,132 @@
+"""Which types are alike: the all-pairs answer, from comparing few pairs."""
+
+import math
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Iterable, Iterator, Sequence
+from itertools import combinations
+from typing import TypeVar
+
+from agentctx.registry.dups.records import Cluster, Declaration, Fields, Match, NameClash
+
+Allowed = frozenset[frozenset[str]]
+Token = TypeVar("Token", bound=Hashable)
+
+_MIN_FIELDS = 2
+_WIDE = 40
+_SLACK = 1e-9
+
+
+def similarity(one: Fields, other: Fields) -> float:
+    """Half the Jaccard index of the field names plus half that of the (name, type) pairs."""
+    if min(len(one), len(other)) < _MIN_FIELDS:
+        return 0.0
+    kinds = dict(one)
+    names = pairs = 0
+    for name, kind in other:
+        if name in kinds:
+            names += 1
+            pairs += kinds[name] == kind
+    total = len(one) + len(other)
+    # Rounded, so that a score that is exactly the threshold does not fall just under it.
+    return round((names / (total - names) + pairs / (total - pairs)) / 2, 12)
+
+
+def clashes(types: Iterable[Declaration], allowed: Allowed) -> tuple[NameClash, ...]:
+    named = defaultdict(list)
+    for declared in types:
+        named[declared.name].append(declared)
+    repeated = sorted(name for name in named if len(named[name]) > 1 and frozenset([name]) not in allowed)
+    return tuple(NameClash(name, tuple(named[name])) for name in repeated)
+
+
+def matches(
+    proposed: Declaration, types: Iterable[Declaration], allowed: Allowed, threshold: float, block_at: float
+) -> Iterator[Match]:
+    for existing in types:
+        same_name, score = existing.name == proposed.name, similarity(proposed.fields, existing.fields)
+        is_blocking = same_name or score >= block_at
+        if (is_blocking or score >= threshold) and frozenset([proposed.name, existing.name]) not in allowed:
+            yield Match(proposed.name, existing, same_name, score, is_blocking)
+
+
+def clusters(
+    types: Iterable[Declaration], allowed: Allowed, threshold: float, block_at: float
+) -> tuple[Cluster, ...]:
+    """The connected components of "alike, differently named and not allowed", closest first."""
+    # Copies of one shape count as one, unless the allow-list tells them apart.
+    listed = {name for pair in allowed for name in pair}
+    copies = defaultdict(list)
+    for declared in types:
+        if len(declared.fields) >= _MIN_FIELDS:
+            copies[declared.fields, declared.name if declared.name in listed else ""].append(declared)
+    groups, shapes = list(copies.values()), [fields for fields, _ in copies]
+    names = [frozenset(declared.name for declared in group) for group in groups]
+    parents = list(range(len(groups)))
+    best = {at: 1.0 for at, found in enumerate(names) if len(found) > 1}
+
+    def root(at: int) -> int:
+        while parents[at] != at:
+            parents[at] = parents[parents[at]]
+            at = parents[at]
+        return at
+
+    for one, other in _candidates(shapes, threshold):
+        score = similarity(shapes[one], shapes[other])
+        if score >= threshold and len(both := names[one] | names[other]) > 1 and both not in allowed:
+            parents[root(one)] = root(other)
+            for at in (one, other):
+                best[at] = max(score, best.get(at, 0))
+    components = defaultdict(list)
+    for at in best:
+        components[root(at)].append(at)
+    found = []
+    for component in components.values():
+        members = sorted((declared for at in component for declared in groups[at]), key=_place)
+        score = max(best[at] for at in component)
+        found.append(Cluster(tuple(members), score, score >= block_at))
+    return tuple(sorted(found, key=lambda cluster: (-cluster.similarity, _place(cluster.types[0]))))
+
+
+def _place(declared: Declaration) -> tuple[str, int, str]:
+    return declared.path, declared.line, declared.name
+
+
+def _candidates(shapes: Sequence[Fields], threshold: float) -> Iterator[tuple[int, int]]:
+    """Every pair that can reach `threshold`, by prefix filtering.
+
+    Pairs never agree more than names do, so a score of t needs a Jaccard index of t for the names and of
+    2t - 1 for the pairs. Either filter alone misses nothing, so each shape takes the one that offers less.
+    """
+    filters = [[_keys(row, threshold) for row in _ranked([[name for name, _ in shape] for shape in shapes])]]
+    if threshold > 0.5:
+        filters.append([_keys(row, 2 * threshold - 1) for row in _ranked(shapes)])
+    indexes: list[defaultdict[int, list[int]]] = [defaultdict(list) for _ in filters]
+    for at in range(len(shapes)):
+        offers = [[index[key] for key in keys[at]] for keys, index in zip(filters, indexes, strict=True)]
+        for other in set().union(*min(offers, key=lambda offer: sum(map(len, offer)))):
+            yield other, at
+        for offer in offers:
+            for posting in offer:
+                posting.append(at)
+
+
+def _ranked(rows: Sequence[Sequence[Token]]) -> list[list[int]]:
+    """Each row's tokens as numbers from 1, rarest first."""
+    counts = Counter(token for row in rows for token in row)
+    ranks = {token: rank for rank, token in enumerate(sorted(counts, key=counts.__getitem__), 1)}
+    return [sorted(ranks[token] for token in row) for row in rows]
+
+
+def _keys(row: list[int], jaccard: float) -> list[int]:
+    """Keys of which two rows that reach `jaccard` share at least one.
+
+    Rows with k tokens in common share one of their first n - k + 1, and two of their first n - k + 2.
+    Two make a far rarer key, but need k > 1, and a wide row would have too many of them.
+    """
+    spare = len(row) - max(1, math.ceil(jaccard * len(row) - _SLACK))
+    if jaccard <= 0.5 + _SLACK:
+        return row[: spare + 1]
+    keys = row[: spare + 1] if len(row) >= jaccard * _WIDE else []
+    if len(row) <= _WIDE:
+        keys += [first << 32 | second for first, second in combinations(row[: spare + 2], 2)]
+    return keys
