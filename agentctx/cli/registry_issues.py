@@ -1,0 +1,77 @@
+"""`registry issues`."""
+
+from argparse import Namespace
+from datetime import timedelta
+
+import attrs
+
+import agentctx
+from agentctx.cli import output
+from agentctx.cli.parsing import Parser, count, seconds
+from agentctx.registry.issues import STATES, Issue, Snapshot
+
+
+def define(parser: Parser) -> None:
+    actions = parser.add_subparsers(required=True, metavar="ACTION")
+    refresh = actions.add_parser("refresh", help="fetch what changed on GitHub")
+    refresh.add_argument("--full", action="store_true", help="fetch everything, and drop deleted issues")
+    refresh.add_argument("--timeout", type=seconds, default=30.0, metavar="SECONDS", help="for each request")
+    refresh.set_defaults(run=_refresh)
+    listing = actions.add_parser("list", help="list cached issues, offline")
+    listing.add_argument("--state", type=str.lower, choices=STATES, default="open")
+    listing.add_argument("--label")
+    listing.add_argument("--pulls", action="store_true", help="list pull requests instead")
+    listing.set_defaults(run=_list)
+    show = actions.add_parser("show", help="show one cached issue or pull request, offline")
+    show.add_argument("number", type=count)
+    show.set_defaults(run=_show)
+    for action in (refresh, listing, show):
+        action.add_argument("--repo", metavar="OWNER/NAME", help="default: the origin")
+
+
+def _refresh(arguments: Namespace) -> int:
+    cache = agentctx.open_project().registry.issues
+    found = cache.refresh(repo=arguments.repo, full=arguments.full, timeout=arguments.timeout)
+    pulls = sum(issue.is_pull_request for issue in found.issues)
+    issues = len(found.issues) - pulls
+    if arguments.json:
+        output.emit({"repo": found.repo, "issues": issues, "pull_requests": pulls})
+    else:
+        output.say(f"Fetched {issues} issue(s) and {pulls} pull request(s) of {found.repo}.")
+    return 0
+
+
+def _list(arguments: Namespace) -> int:
+    found = agentctx.open_project().registry.issues.list(
+        repo=arguments.repo, state=arguments.state, label=arguments.label, pull_requests=arguments.pulls
+    )
+    return _print(arguments, found, "\n".join(map(_line, found.issues)) or "Nothing matches.")
+
+
+def _show(arguments: Namespace) -> int:
+    found = agentctx.open_project().registry.issues.show(arguments.number, repo=arguments.repo)
+    (issue,) = found.issues
+    return _print(arguments, found, f"{_line(issue)}\n{issue.url}\n\n{issue.body}".rstrip())
+
+
+def _print(arguments: Namespace, found: Snapshot, text: str) -> int:
+    if arguments.json:
+        issues = [attrs.asdict(each) | {"updated_at": each.updated_at.isoformat()} for each in found.issues]
+        age = {"refreshed_at": found.refreshed_at.isoformat(), "age_seconds": int(found.age.total_seconds())}
+        output.emit({"repo": found.repo, **age, "issues": issues})
+    else:
+        output.say(f"{found.repo}, refreshed {_age(found.age)}\n{text}")
+    return 0
+
+
+def _line(issue: Issue) -> str:
+    kind = " pull request" if issue.is_pull_request else ""
+    labels = f" [{', '.join(issue.labels)}]" if issue.labels else ""
+    return output.one_line(f"#{issue.number} ({issue.state}{kind}) {issue.title}{labels}")
+
+
+def _age(age: timedelta) -> str:
+    for unit, length in (("day", 86_400), ("hour", 3_600), ("minute", 60)):
+        if number := int(age.total_seconds() // length):
+            return f"{number} {unit}{'s' * (number > 1)} ago"
+    return "just now"

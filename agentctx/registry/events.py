@@ -1,0 +1,153 @@
+"""What hooks decided: one JSON line each, in one file a day."""
+
+import json
+import os
+from collections.abc import Callable
+from datetime import UTC, date, datetime, time
+from pathlib import Path
+
+import attrs
+
+from agentctx._core import files
+from agentctx._core.deadline import Deadline
+from agentctx._core.lock import locked
+from agentctx._core.secrets import scrub
+from agentctx.errors import InvalidInput
+
+DECISIONS = ("deny", "warn", "pass")
+MAX_REASON = 500
+MAX_NAME = 200
+
+_DAY_FILES = "hooks-????-??-??.jsonl"
+
+
+@attrs.frozen
+class Event:
+    """One decision of one hook. `ts` is in UTC."""
+
+    ts: datetime
+    hook: str
+    decision: str
+    tool: str | None
+    role: str | None
+    session_id: str | None
+    reason: str
+
+
+class EventLog:
+    """The day files in `folder`. They only grow: nothing here rotates or removes one."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self.now: Callable[[], datetime] = lambda: datetime.now(UTC)
+
+    def record(
+        self,
+        hook: str,
+        decision: str,
+        *,
+        tool: str | None = None,
+        role: str | None = None,
+        session_id: str | None = None,
+        reason: str = "",
+        timeout: float = 30.0,
+    ) -> Event:
+        """Appends one line to the file of today (UTC), and returns the event as stored.
+
+        Text is scrubbed and then cut: the reason to 500 characters, the rest to 200.
+        Raises InvalidInput, StorageError or Timeout.
+        """
+        _check_decision(decision)
+        if not (isinstance(hook, str) and hook.strip()):
+            raise InvalidInput("An event needs the name of its hook.", "Give one, such as `bash-guard`.")
+        event = Event(
+            ts=self.now().astimezone(UTC),
+            hook=_fit("hook", hook, MAX_NAME) or "",
+            decision=decision,
+            tool=_fit("tool", tool, MAX_NAME),
+            role=_fit("role", role, MAX_NAME),
+            session_id=_fit("session id", session_id, MAX_NAME),
+            reason=_fit("reason", reason, MAX_REASON) or "",
+        )
+        line = json.dumps(as_json(event), separators=(",", ":")).encode() + b"\n"
+        path = self.folder / f"hooks-{event.ts.date()}.jsonl"
+        with files.storage_errors(f"write {path}"), locked(self.folder, Deadline(timeout)):
+            files.make_folder(self.folder)
+            _append(path, line)
+        return event
+
+    def read(self, *, since: date | None = None, decision: str | None = None) -> list[Event]:
+        """Events from `since` on, oldest first. A day, or a time with no zone, is taken as UTC.
+
+        Lines that are no events, such as a killed writer's last, are passed over.
+        Raises InvalidInput or StorageError.
+        """
+        if decision is not None:
+            _check_decision(decision)
+        start = _moment(date.min if since is None else since)
+        found: list[Event] = []
+        with files.storage_errors(f"read {self.folder}"):
+            for path in sorted(self.folder.glob(_DAY_FILES)):
+                # Another writer may name its files by local time, which is up to a day behind.
+                if path.name >= f"hooks-{date.fromordinal(max(1, start.toordinal() - 1))}":
+                    found += filter(None, map(_parse, (files.read(path) or b"").split(b"\n")))
+        wanted = (event for event in found if event.ts >= start and decision in (None, event.decision))
+        return sorted(wanted, key=lambda event: event.ts)
+
+
+def as_json(event: Event) -> dict[str, object]:
+    """The event as its line has it."""
+    record: dict[str, object] = attrs.asdict(event)
+    record["ts"] = event.ts.isoformat().replace("+00:00", "Z")
+    record["fields"] = {"reason": record.pop("reason")}
+    return record
+
+
+def _append(path: Path, line: bytes) -> None:
+    descriptor = os.open(path, os.O_RDWR | os.O_APPEND | os.O_CREAT, 0o666)
+    try:
+        size = os.fstat(descriptor).st_size
+        # A killed writer's half line must not swallow this one.
+        is_torn = size and os.pread(descriptor, 1, size - 1) != b"\n"
+        files.write_all(descriptor, b"\n" + line if is_torn else line)
+        files.flush(descriptor)
+    finally:
+        os.close(descriptor)
+    if not size:
+        files.flush_folder(path.parent)
+
+
+def _check_decision(decision: object) -> None:
+    if decision not in DECISIONS:
+        raise InvalidInput("That is not a decision.", "Use deny, warn or pass.")
+
+
+def _fit(label: str, value: object, limit: int) -> str | None:
+    if value is None:
+        return None
+    if not isinstance(value, str):
+        raise InvalidInput(f"The {label} is of type {type(value).__name__}.", "Give it as text.")
+    # Cutting first could leave part of a secret that no rule would recognise.
+    return scrub(value.encode(errors="replace").decode())[0][:limit]
+
+
+def _moment(value: object) -> datetime:
+    if isinstance(value, datetime):
+        return value.astimezone(UTC) if value.tzinfo else value.replace(tzinfo=UTC)
+    if isinstance(value, date):
+        return datetime.combine(value, time(), UTC)
+    raise InvalidInput(f"`since` is of type {type(value).__name__}.", "Give a date or a datetime.")
+
+
+def _parse(line: bytes) -> Event | None:
+    try:
+        record = json.loads(line.decode("utf-8-sig", "replace"))
+        ts = _moment(datetime.fromisoformat(record["ts"]))
+        hook, decision, fields = record["hook"], record["decision"].lower(), record.get("fields") or {}
+        reason = str(fields.get("reason") or "")
+    except (ValueError, LookupError, TypeError, AttributeError, OverflowError, RecursionError):
+        return None
+    tool, role, session = (
+        None if record.get(key) is None else str(record[key]) for key in ("tool", "role", "session_id")
+    )
+    return Event(ts, str(hook), decision, tool, role, session, reason) if decision in DECISIONS else None

@@ -1,0 +1,103 @@
+"""Token counts, read from the shapes in which providers and run logs give them."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import attrs
+
+from agentctx.errors import InvalidInput
+
+MAX_TOKENS = 10**12
+
+_REMEDY = "Pass the `usage` of an Anthropic or OpenAI response, or null if there was none."
+_DIARY_KEYS = ("inputTokens", "outputTokens", "cacheReadTokens", "cacheCreationTokens")
+_KEYS = ("input_tokens", "output_tokens", "prompt_tokens", "completion_tokens", "cache_read_input_tokens")
+
+
+@attrs.frozen
+class Tokens:
+    """`input` leaves out what was read from or written to the cache. None is unmeasured."""
+
+    input: int | None = None
+    output: int | None = None
+    cache_read: int | None = None
+    cache_creation: int | None = None
+
+    @property
+    def hit_rate(self) -> float | None:
+        """read / (read + creation + input), or None if that was not measured."""
+        if self.input is None or self.cache_read is None:
+            return None
+        whole = self.cache_read + (self.cache_creation or 0) + self.input
+        return self.cache_read / whole if whole else None
+
+
+def total(parts: Iterable[Tokens]) -> Tokens:
+    """Each count summed over the parts that measured it."""
+    columns = zip(*((p.input, p.output, p.cache_read, p.cache_creation) for p in parts), strict=True)
+    known = ([count for count in column if count is not None] for column in columns)
+    return Tokens(*(sum(counts) if counts else None for counts in known))
+
+
+def from_usage(usage: object) -> Tokens:
+    """Reads a usage object, or the response that holds one: a mapping or an SDK's own object."""
+    usage = _get(usage, "usage") if _has(usage, "usage") else usage
+    if usage is None or usage == {}:
+        return Tokens()
+    if not any(_has(usage, key) for key in _KEYS):
+        raise InvalidInput("The usage has no token counts under a name that is known.", _REMEDY)
+    prompt = _count(usage, "prompt_tokens")
+    given = _count(usage, "input_tokens") if prompt is None else prompt
+    output = _count(usage, "output_tokens" if prompt is None else "completion_tokens")
+    read, creation = _count(usage, "cache_read_input_tokens"), _count(usage, "cache_creation_input_tokens")
+    details = _get(usage, "prompt_tokens_details") or _get(usage, "input_tokens_details")
+    cached = _count(details, "cached_tokens")
+    if given is None or (prompt is None and cached is None):
+        return Tokens(given, output, read, creation)
+    # OpenAI's count includes the cached tokens, and so does that of gateways that mix both shapes.
+    read = read if cached is None else cached
+    fresh = given - (read or 0) - (creation or 0)
+    if fresh < 0:
+        raise InvalidInput("The usage has more cached tokens than input tokens.", _REMEDY)
+    return Tokens(fresh, output, read, creation)
+
+
+def from_diary(lines: Iterable[Mapping[str, Any]]) -> Tokens:
+    """A run's whole usage; unmeasured where its cost lines leave that in doubt."""
+    costs = [
+        line
+        for line in lines
+        if line.get("kind") == "cost" and any(line.get(key) is not None for key in _DIARY_KEYS)
+    ]
+    try:
+        counts = [Tokens(*(_count(line, key) for key in _DIARY_KEYS)) for line in costs]
+        turns = [_count(line, "turns") or 0 for line in costs]
+    except InvalidInput:
+        return Tokens()
+    if len(costs) > 1 and not all(turns):
+        return Tokens()  # Without `turns`, running totals cannot be told from increments.
+    # Totals start again when a run is resumed, so the last line of each stretch counts.
+    following = [*turns[1:], 1]
+    return total(count for n, count in enumerate(counts) if following[n] == 1 or following[n] < turns[n])
+
+
+def _has(holder: object, key: str) -> bool:
+    return key in holder if isinstance(holder, Mapping) else hasattr(holder, key)
+
+
+def _get(holder: object, key: str) -> object:
+    return holder.get(key) if isinstance(holder, Mapping) else getattr(holder, key, None)
+
+
+def _count(holder: object, key: str) -> int | None:
+    value = _get(holder, key)
+    if value is None:
+        return None
+    if (
+        isinstance(value, bool)
+        or not isinstance(value, int | float)
+        or not 0 <= value <= MAX_TOKENS
+        or value % 1
+    ):
+        raise InvalidInput(f"`{key}` is not a whole number from 0 to {MAX_TOKENS:,}.", _REMEDY)
+    return int(value)
