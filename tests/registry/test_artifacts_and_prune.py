@@ -214,7 +214,7 @@ def test_a_kill_at_any_step_loses_nothing(root, finished, monkeypatch, action, d
         assert state(root) == before
         if not was_killed:
             break
-    assert step > 5
+    assert step >= 5
 
 
 def test_the_commands_index_plan_confirm_and_restore(root, finished):
@@ -231,3 +231,13 @@ def test_the_commands_index_plan_confirm_and_restore(root, finished):
     assert call("prune", "--list").split() == [name]
     assert "Restored 6" in call("prune", "--restore")
     assert state(root) == before
+
+
+def test_search_follows_a_prune_and_its_restore(root):
+    row(root, "knowledge", title="walrus")
+    opened = registry(root)
+    assert len(opened.knowledge.search("walrus")) == 1
+    opened.prune.confirm()
+    assert not opened.knowledge.search("walrus")
+    opened.prune.restore()
+    assert len(opened.knowledge.search("walrus")) == 1

@@ -32,7 +32,7 @@ class Plan:
 
 @attrs.frozen
 class Moved:
-    """What went into or out of the holding place `holding` (None if nothing did), and what was `kept` back."""
+    """What went into or out of the holding place `holding` (None if nothing did), and what was `kept`."""
 
     holding: str | None
     items: tuple[Item, ...]

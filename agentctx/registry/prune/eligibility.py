@@ -25,7 +25,7 @@ TERMINAL = {
 
 @attrs.frozen
 class Item:
-    """A row, by its table and id; or a file, by "events" and its name or "runs" and its path in the worktree."""
+    """A row, by its table and id; or a file, by "events" and its name or "runs" and its path."""
 
     source: str
     name: str
