@@ -1,0 +1,1 @@
+"""One quick, offline look at a project, its store and the memory."""

@@ -1,0 +1,58 @@
+"""`diagnose`: every check, each on its own."""
+
+import os
+from collections.abc import Callable
+from datetime import UTC, datetime
+from functools import partial
+
+from agentctx._core.deadline import DEFAULT_TIMEOUT, Deadline
+from agentctx.doctor import gitstate, storage, working
+from agentctx.doctor.check import Check, Verdict
+from agentctx.errors import Error
+from agentctx.project import Project, find_project
+
+
+def diagnose(
+    project: str | os.PathLike[str] = ".",
+    *,
+    store: str | os.PathLike[str] | None = None,
+    timeout: float = DEFAULT_TIMEOUT,
+) -> list[Check]:
+    """The checks git, plans, locks, events, cache, store and memory, in that order.
+
+    It uses no network and creates nothing. What is not in use passes, and a source that cannot be read
+    fails its own check instead of raising.
+    """
+    now, deadline = datetime.now(UTC), Deadline(timeout)
+    found: Project | None = None
+    try:
+        found = find_project(project)
+        git = partial(gitstate.of_project, found)
+    except Error as error:
+        git = partial(Verdict, "fail", error.message, error.remedy)
+
+    def in_project(look: Callable[[Project], Verdict]) -> Callable[[], Verdict]:
+        return lambda: look(found) if found else Verdict("pass", "There is no project to look at.")
+
+    looks: dict[str, Callable[[], Verdict]] = {
+        "git": git,
+        "plans": in_project(partial(working.plans, now=now)),
+        "locks": in_project(partial(working.locks, deadline=deadline)),
+        "events": in_project(partial(working.events, now=now)),
+        "cache": in_project(partial(working.cache, deadline=deadline)),
+        "store": partial(storage.store, store, found, now),
+        "memory": partial(storage.memory, store, found),
+    }
+    return [_checked(name, look) for name, look in looks.items()]
+
+
+def _checked(name: str, look: Callable[[], Verdict]) -> Check:
+    try:
+        return Check(name, *look())
+    except Error as error:
+        message, remedy = error.message, error.remedy
+    except Exception as error:  # noqa: BLE001 - The doctor is called when something unforeseen is broken.
+        message, remedy = f"It could not be read: {error!r}.", ""
+    from agentctx._core.secrets import scrub
+
+    return Check(name, "fail", scrub(message)[0], scrub(remedy)[0] or "Mend it, then run `agentctx doctor`.")

@@ -1,0 +1,45 @@
+"""What the doctor says about one thing."""
+
+from collections.abc import Iterable
+from datetime import timedelta
+from typing import Literal, NamedTuple
+
+import attrs
+
+Status = Literal["pass", "warn", "fail"]
+
+_SHOWN = 3
+
+
+@attrs.frozen
+class Check:
+    """`name` is a stable word. `remedy` says what to type next, and only a pass may have none."""
+
+    name: str
+    status: Status
+    message: str
+    remedy: str
+
+
+class Verdict(NamedTuple):
+    status: Status
+    message: str
+    remedy: str = ""
+
+
+def combined(verdicts: Iterable[Verdict], *, otherwise: Verdict) -> Verdict:
+    """The first few of some warnings and failures, failures first."""
+    found = sorted(verdicts, key=lambda verdict: verdict.status != "fail")
+    if not found:
+        return otherwise
+    shown = found[:_SHOWN]
+    more = f" And {len(found) - _SHOWN:,} more." if len(found) > _SHOWN else ""
+    remedies = dict.fromkeys(verdict.remedy for verdict in shown)
+    return Verdict(found[0].status, " ".join(verdict.message for verdict in shown) + more, " ".join(remedies))
+
+
+def ago(age: timedelta) -> str:
+    for unit, seconds in (("day", 86_400), ("hour", 3_600), ("minute", 60)):
+        if (count := int(age.total_seconds() // seconds)) > 0:
+            return f"{count} {unit}{'' if count == 1 else 's'} ago"
+    return "just now"

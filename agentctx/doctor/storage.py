@@ -1,0 +1,116 @@
+"""The checks of the store and of memory."""
+
+import json
+import os
+from collections.abc import Iterator
+from datetime import datetime, timedelta
+
+from agentctx._core import files, gitdir, paths
+from agentctx._core.gitdir import GitDirs
+from agentctx.doctor import gitstate
+from agentctx.doctor.check import Verdict, ago, combined
+from agentctx.errors import Error, NotFound, StoreOff
+from agentctx.ledger.places import Places
+from agentctx.memory import verify
+from agentctx.project import Project
+from agentctx.store import opening, pointer
+from agentctx.store.homes import memory_of
+from agentctx.store.origin import Origin
+
+_Named = str | os.PathLike[str] | None
+
+_STALE_SYNC = timedelta(days=7)
+_SYNC = "Run `agentctx sync`."
+_REPAIR = "Run `agentctx check --repair`."
+_GRAVE_IN_MEMORY = ("secret", "vault-key-lost", "vault-plain")
+_NEEDS_A_DECISION = ("rewritten", "not-private")
+
+
+def store(named: _Named, project: Project | None, now: datetime) -> Verdict:
+    try:
+        places = _find(named, project)
+    except StoreOff as off:
+        return Verdict("pass", off.message)
+    if places is None:
+        return Verdict("pass", "There is no store yet.", "Run `agentctx init` to set one up.")
+    troubles = [*gitstate.troubles(places.dirs), *_in_files(places)]
+    if Origin(places.dirs).exists():
+        if count := _unpublished(places.dirs):
+            troubles.append(Verdict("warn", f"{count:,} commit(s) are not published.", _SYNC))
+        state = _last_sync(places, now)
+    else:
+        state = Verdict("pass", "It stays on this machine.", "Run `agentctx init` to share a store.")
+    verdict = combined(troubles if state.status == "pass" else [*troubles, state], otherwise=state)
+    also = f" {state.message}" if troubles and state.status == "pass" else ""
+    return verdict._replace(message=f"{places.root}: {verdict.message}{also}")
+
+
+def memory(named: _Named, project: Project | None) -> Verdict:
+    try:
+        places = _find(named, project)
+    except Error:
+        return Verdict("pass", "There is no store to hold one; see the store's check.")
+    if places is None or not verify.is_used(folder := memory_of(places)):
+        return Verdict("pass", "It is not in use yet.", "Run `agentctx memory startup` to begin.")
+    troubles = (
+        Verdict("fail" if found.code in _GRAVE_IN_MEMORY else "warn", found.message, found.repair)
+        for found in verify.glance(folder)
+        if found.code != "journal-missing"  # A day on which no session has begun is no fault.
+    )
+    sound = Verdict("pass", f"{folder.root} is in order.", "`agentctx memory verify` reads every file.")
+    return combined(troubles, otherwise=sound)
+
+
+def _find(named: _Named, project: Project | None) -> Places | None:
+    """The store that `open_store` would open, except that a bad pointer raises and nothing is made."""
+    root = paths.absolute(named) if named else opening._named(project) or pointer.clone()
+    dirs = opening.store_at(root or opening.local_path())
+    if root and dirs is None:
+        raise NotFound(f"There is no store at {root}.", "Check the path, or run `agentctx init`.")
+    return Places(dirs) if dirs else None
+
+
+def _in_files(places: Places) -> Iterator[Verdict]:
+    signature = files.signature(places.ledger)
+    if not signature:
+        yield Verdict("fail", "Its ledger is missing.", _REPAIR)
+    elif signature != places.witness().signature:
+        from agentctx.ledger import document
+
+        try:
+            document.parse(places.ledger.read_bytes())
+        except Error:
+            yield Verdict("fail", "Its ledger cannot be read.", "Run `agentctx check`.")
+    pending = places.pending.read()
+    if pending.damaged:
+        yield Verdict("fail", f"{pending.damaged} pending write(s) are corrupt.", _REPAIR)
+    if pending.records:
+        yield Verdict("warn", f"{len(pending.records)} write(s) are safe but not committed.", _SYNC)
+
+
+def _unpublished(dirs: GitDirs) -> int:
+    branch = gitdir.head_branch(dirs)
+    if branch is None:
+        return 0
+    theirs = ("refs/agentctx/published/store", branch.replace("refs/heads/", "refs/remotes/origin/", 1))
+    if gitstate.plain_ref(dirs, branch) in [gitstate.plain_ref(dirs, name) or "" for name in theirs]:
+        return 0
+    from agentctx._git import history
+    from agentctx._git.repository import Repository
+
+    with Repository(dirs, read_only=True) as repository:
+        return len(history.exclusive(repository.objects, *map(repository.ref, (branch, *theirs))))
+
+
+def _last_sync(places: Places, now: datetime) -> Verdict:
+    try:
+        stored = json.loads(files.read(places.own / "last-sync.json") or b"")
+        age, code, message = now - datetime.fromisoformat(stored["time"]), stored["code"], stored["message"]
+    except (ValueError, KeyError, TypeError):
+        return Verdict("pass", "No sync is on record.", _SYNC)
+    if code:
+        message = f"The last sync, {ago(age)}, failed: {message}"
+        return Verdict("fail" if code in _NEEDS_A_DECISION else "warn", message, _SYNC)
+    if age > _STALE_SYNC:
+        return Verdict("warn", f"The last sync was {ago(age)}.", _SYNC)
+    return Verdict("pass", f"The last sync was {ago(age)}.")

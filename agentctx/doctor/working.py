@@ -1,0 +1,84 @@
+"""The checks of the registry: plans, locks, events and the cache rate."""
+
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+
+from agentctx._core.deadline import Deadline
+from agentctx.doctor.check import Verdict, ago, combined
+from agentctx.project import Project
+
+_STALE_PLAN = timedelta(days=14)
+_RECENT = timedelta(hours=24)
+_OUR_HOOK = "agentctx"
+
+
+def plans(project: Project, now: datetime) -> Verdict:
+    live = [run for run in project.registry.artifacts.runs() if run.status != "closed"]
+    found = (_plan(run.id, run.status, run.folder, now) for run in live)
+    fresh = f"{len(live)} live run(s) have a fresh plan." if live else "No run is live."
+    return combined(filter(None, found), otherwise=Verdict("pass", fresh))
+
+
+def locks(project: Project, deadline: Deadline) -> Verdict:
+    held = project.registry.locks.list(timeout=deadline.left)
+    if expired := [lock for lock in held if lock.is_expired]:
+        message = f"{len(expired)} lock(s) expired unreleased, such as {expired[0].name}"
+        return Verdict(
+            "warn",
+            f"{message} of {expired[0].holder}.",
+            "Free each with `agentctx registry locks release NAME HOLDER`.",
+        )
+    return Verdict("pass", f"{len(held)} lock(s) are held, and none expired." if held else "No lock is held.")
+
+
+def events(project: Project, now: datetime) -> Verdict:
+    recent = list(project.registry.events.read(since=now - _RECENT))
+    kinds = {
+        ("denial(s)", "deny"): [event for event in recent if event.decision == "deny"],
+        ("hook failure(s)", "warn"): [e for e in recent if (e.hook, e.decision) == (_OUR_HOOK, "warn")],
+    }
+    troubles = (
+        Verdict(
+            "warn",
+            f"{len(found):,} {noun} in 24 hours, the last: {found[-1].reason.rstrip('.') or found[-1].hook}.",
+            f"See `agentctx registry events list --decision {decision}`.",
+        )
+        for (noun, decision), found in kinds.items()
+        if found
+    )
+    return combined(troubles, otherwise=Verdict("pass", "No denial or hook failure in 24 hours."))
+
+
+def cache(project: Project, deadline: Deadline) -> Verdict:
+    usage = project.registry.telemetry.overall(timeout=deadline.left)
+    if usage.hit_rate is None:
+        return Verdict("pass", "No token usage has been measured.")
+    message = f"The cache hit rate is {usage.hit_rate:.1%}"
+    if usage.is_low:
+        remedy = "See where with `agentctx registry telemetry report --by role`."
+        return Verdict("warn", f"{message}, which is under the floor.", remedy)
+    return Verdict("pass", f"{message}.")
+
+
+def _plan(run: str, status: str | None, folder: Path, now: datetime) -> Verdict | None:
+    plan = folder / "plan.md"
+    planned, seeded = _modified(plan), _modified(folder / "seed.md")
+    close = f'or set "status" to "closed" in {folder / "run.json"}.'
+    if planned is None:
+        is_due = status in ("planned", "executing", "closing")
+        return Verdict("fail" if is_due else "warn", f"Run {run} has no plan.", f"Write {plan}, {close}")
+    # A checkout writes plan.md just before seed.md, which says nothing about their order.
+    if seeded and seeded - planned > timedelta(seconds=2):
+        return Verdict("warn", f"Run {run}'s plan is older than its seed.", f"Revise {plan}, {close}")
+    if now - planned >= _STALE_PLAN:
+        return Verdict(
+            "warn", f"Run {run}'s plan was touched {ago(now - planned)}.", f"Revise {plan}, {close}"
+        )
+    return None
+
+
+def _modified(path: Path) -> datetime | None:
+    try:
+        return datetime.fromtimestamp(path.stat().st_mtime, UTC)
+    except FileNotFoundError:
+        return None
