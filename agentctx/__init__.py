@@ -47,6 +47,7 @@ if TYPE_CHECKING:
     from agentctx.memory.identity import Profile
     from agentctx.memory.prefs import Preference
     from agentctx.project import Project, open_project
+    from agentctx.registry.api import Registry
     from agentctx.resolver.resolving import resolve
     from agentctx.resolver.result import Prompter, Resolution, Status
     from agentctx.retros import Retros
@@ -98,6 +99,7 @@ __all__ = [
     "Recording",
     "RecordingStatus",
     "Refused",
+    "Registry",
     "Rejected",
     "Resolution",
     "Result",
@@ -150,6 +152,7 @@ _HOMES = {
     "memory.api": ("Memory", "open_memory"),
     "memory.identity": ("Profile",),
     "memory.prefs": ("Preference",),
+    "registry.api": ("Registry",),
 }
 
 if not TYPE_CHECKING:

@@ -1,7 +1,7 @@
 """The repository that an agent is working in."""
 
 import os
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -13,6 +13,7 @@ from agentctx.errors import NotFound
 if TYPE_CHECKING:
     from agentctx.learning.api import Learning
     from agentctx.logs.api import Logs
+    from agentctx.registry.api import Registry
 
 __all__ = ["Project", "find_project", "open_project"]
 
@@ -51,6 +52,14 @@ class Project:
         from agentctx.learning.api import Learning
 
         return Learning(self._dirs, self._add_notes)
+
+    @cached_property
+    def registry(self) -> "Registry":
+        from agentctx.registry.api import Registry
+
+        return Registry(
+            self._dirs, lambda: ((c, partial(self.logs.raw_diary, c["id"])) for c in self.logs._cards())
+        )
 
     def _add_notes(self, notes: list[dict[str, Any]]) -> list[str]:
         from agentctx.store.opening import open_store

@@ -3,12 +3,12 @@
 import os
 import sqlite3
 import threading
-import weakref
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TypeVar
 
+from agentctx._core import forks
 from agentctx._core.deadline import Deadline
 from agentctx.errors import StorageError, Timeout
 
@@ -46,12 +46,10 @@ class Cache:
         # The version is in the name, so that two releases on one machine do not fight over one file.
         self._path = path.with_name(f"{path.name}-{version}.sqlite")
         self._create = create
-        self._guard = threading.RLock()
+        self._guard = forks.guard()
         self._db: sqlite3.Connection | None = None
         self._opened: tuple[int, int] | None = None  # The process, and the inode of the file.
         self._in_memory = in_memory
-        with _caches_guard:
-            _caches.add(self)
 
     def run(self, work: Callable[[sqlite3.Connection], T], deadline: Deadline) -> T:
         """Calls `work`, and again on an empty cache if this one proves damaged or cannot be written."""
@@ -133,25 +131,3 @@ class Cache:
 
 def _is_ready(db: sqlite3.Connection) -> bool:
     return bool(db.execute("PRAGMA user_version").fetchone()[0])
-
-
-# A child forked in the middle of another thread's transaction would inherit it, so a fork waits for those.
-_caches: "weakref.WeakSet[Cache]" = weakref.WeakSet()
-_caches_guard = threading.RLock()
-_paused: list[Cache] = []
-
-
-def _pause() -> None:
-    _caches_guard.acquire()
-    _paused.extend(_caches)
-    for cache in _paused:
-        cache._guard.acquire()
-
-
-def _resume() -> None:
-    while _paused:
-        _paused.pop()._guard.release()
-    _caches_guard.release()
-
-
-os.register_at_fork(before=_pause, after_in_parent=_resume, after_in_child=_resume)

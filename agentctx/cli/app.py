@@ -28,6 +28,8 @@ COMMANDS = {
     "logs": ("logs", "what earlier agents did to this project, and how it ended"),
     "learning": ("learning", "record checkpoints, and turn them into changes to skills"),
     "memory": ("memory", "who the user is, what they prefer and where the work stopped"),
+    "registry": ("registry", "the project's working state, shared by its worktrees"),
+    "doctor": ("doctor", "say what needs attention here, and what to type next"),
     "trust": ("trust", "say whether the store's own tools may run"),
 }
 
@@ -71,5 +73,6 @@ def build_parser(words: Sequence[str]) -> Parser:
         module, summary = COMMANDS[name]
         command = commands.add_parser(name, help=summary, description=summary)
         if name in words:
+            command.words = words
             getattr(import_module(f"agentctx.cli.{module}"), f"define_{name}")(command)
     return parser

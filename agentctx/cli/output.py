@@ -24,7 +24,11 @@ def warn(message: str) -> None:
 
 def emit(value: object) -> None:
     is_utf8 = (sys.stdout.encoding or "").lower() == "utf-8"
-    print(json.dumps(value, ensure_ascii=not is_utf8, separators=(",", ":"), default=str))
+    print(json.dumps(value, ensure_ascii=not is_utf8, separators=(",", ":"), default=_as_text))
+
+
+def _as_text(value: object) -> str:
+    return str(value.isoformat() if hasattr(value, "isoformat") else value)
 
 
 def one_line(text: str, width: int = 500) -> str:

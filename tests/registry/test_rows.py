@@ -1,0 +1,110 @@
+import datetime
+import json
+import sqlite3
+from contextlib import closing, suppress
+
+import pytest
+
+import agentctx
+from agentctx.registry import database
+from support.ledgers import TOKEN
+from support.plain_git import git
+from support.processes import acknowledge, acknowledged, command, in_parallel
+
+
+@pytest.fixture
+def registry(home):
+    git(home, "init", "--initial-branch=main")
+    return agentctx.open_project().registry
+
+
+def test_reading_creates_nothing(registry, home):
+    assert registry.knowledge.search("x") == registry.focus.list() == registry.locks.list() == []
+    assert not (home / ".git/agentctx").exists()
+
+
+def test_knowledge_is_returned_as_stored_and_found_from_any_worktree(registry, home, tmp_path):
+    entry = registry.knowledge.add("Doctrine", f"parseHttpHeader {TOKEN}", tags=["Wire"], pinned=True)
+    assert (entry.kind, entry.branch, TOKEN in entry.title) == ("doctrine", "main", False)
+    git(home, "commit", "--allow-empty", "-m", "first")
+    git(home, "worktree", "add", tmp_path / "linked")
+    knowledge = agentctx.open_project(tmp_path / "linked").registry.knowledge
+    assert knowledge.search('parse_http_header AND "') == knowledge.list(tag="wire", pinned=True) == [entry]
+    later = knowledge.add("note", "wire format")
+    assert knowledge.search("wire", kind="note") == [later]
+    assert not knowledge.pin(entry.id, pinned=False).pinned
+    with pytest.raises(agentctx.NotFound):
+        knowledge.pin(99)
+
+
+def test_each_lane_has_one_live_focus_that_keeps_what_is_not_given(registry):
+    registry.focus.set("ship", lane="api", ready=["a"], invariants=["green"])
+    registry.focus.set("polish", lane="ui")
+    changed = registry.focus.set(lane="api", ready=[])
+    assert (changed.objective, changed.ready, changed.invariants) == ("ship", (), ("green",))
+    registry.focus.clear(lane="ui")
+    assert registry.focus.list() == [changed]
+
+
+def test_escalations_and_deliverables_move_through_their_states(registry):
+    question, promise = registry.escalations.open("why?\n# <b>"), registry.deliverables.add("report")
+    assert "- Escalation 1: why? \\# \\<b\\>" in registry.report()
+    assert registry.escalations.resolve(question.id, "because").status == "resolved"
+    with pytest.raises(agentctx.Refused):
+        registry.escalations.resolve(question.id, "otherwise")
+    assert registry.escalations.list(status="open") == []
+    assert [registry.deliverables.mark(promise.id, "stalled")] == registry.deliverables.list(status="stalled")
+    with pytest.raises(agentctx.InvalidInput):
+        registry.deliverables.mark(promise.id, "lost")
+
+
+def test_a_lock_is_held_until_it_expires_and_its_old_holder_cannot_free_the_next(registry):
+    first = registry.locks.acquire("db", holder="a", minutes=1)
+    with pytest.raises(agentctx.LeaseHeld) as held:
+        registry.locks.acquire("db", holder="a")
+    assert (held.value.holder, held.value.expires_at) == ("a", first.expires_at)
+    registry._database.now = lambda: first.expires_at + datetime.timedelta(seconds=1)
+    with registry.locks.acquire("db", holder="b"):
+        first.release()
+        with pytest.raises(agentctx.LeaseLost):
+            first.renew()
+        assert [lock.holder for lock in registry.locks.list()] == ["b"]
+    assert registry.locks.list() == []
+
+
+def test_sixteen_processes_lose_nothing_and_one_gets_the_lock(registry, tmp_path):
+    def write(writer):
+        with suppress(agentctx.LeaseHeld):
+            acknowledge(tmp_path / "won", registry.locks.acquire("one", holder="same").name)
+        for number in range(10):
+            entry = registry.knowledge.add("note", f"w{writer}x{number}")
+            assert registry.knowledge.get(entry.id) == entry
+        assert registry.knowledge.search(entry.title)[0] == entry
+
+    in_parallel(write, 16)
+    assert (len(registry.knowledge.list()), acknowledged(tmp_path / "won")) == (160, ["one"])
+
+
+def test_an_older_schema_is_migrated_and_a_newer_one_is_refused_untouched(registry, monkeypatch):
+    first = database._migrations()[:1]
+    with monkeypatch.context() as patch:
+        patch.setattr(database, "_migrations", lambda: first)
+        entry = registry.knowledge.add("note", "old")
+    assert registry.knowledge.list() == [entry]
+    path = registry._database.path
+    with closing(sqlite3.connect(path)) as db:
+        assert db.execute("PRAGMA user_version").fetchone() == (len(database._migrations()),)
+        db.execute("PRAGMA user_version = 999")
+    before = path.read_bytes()
+    for call in (registry.knowledge.list, lambda: registry.knowledge.add("note", "new")):
+        with pytest.raises(agentctx.Unsupported, match="newer"):
+            call()
+    assert path.read_bytes() == before
+
+
+def test_the_commands_print_rows_and_exit_3_on_a_held_lock(registry):
+    added = command("registry", "knowledge", "add", "note", "t", "--tags", "a", "b", "--json")
+    assert json.loads(command("registry", "knowledge", "list", "--json").stdout) == [json.loads(added.stdout)]
+    assert "tags: a; b" in command("registry", "knowledge", "get", 1).stdout
+    steps = [("acquire", "a"), ("acquire", "b"), ("release", "b"), ("release", "a")]
+    assert [command("registry", "locks", verb, "db", who).returncode for verb, who in steps] == [0, 3, 3, 0]
