@@ -55,7 +55,7 @@ def metric_section(metric: Metric, figures: Figures) -> str:
         [name, *(show(figures[Cell(metric, name, size)], metric.unit) for size in sizes)]
         for name in dict.fromkeys(cell.contender for cell in cells)
     ]
-    header = ["", *(f"{size:,} notes" for size in sizes)]
+    header = ["", *(f"{size:,}" for size in sizes)]
     return paragraphs(f"### {metric.title}", metric.remark, table(header, rows)).rstrip()
 
 
