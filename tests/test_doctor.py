@@ -65,6 +65,7 @@ def test_a_detached_head_warns_and_only_an_old_index_lock_fails(project):
         ("executing", 1, 2, "warn"),
         ("executing", 1, None, "fail"),
         ("planted", 1, None, "warn"),
+        ("no such status", 2, 1, "warn"),
         ("closed", 1, None, None),
     ],
 )

@@ -61,11 +61,15 @@ def cache(project: Project, deadline: Deadline) -> Verdict:
 
 
 def _plan(run: str, status: str | None, folder: Path, now: datetime) -> Verdict | None:
+    if status is None:
+        return Verdict(
+            "warn", f"Run {run} has no readable status.", "Run `agentctx registry artifacts index`."
+        )
     plan = folder / "plan.md"
     planned, seeded = _modified(plan), _modified(folder / "seed.md")
     close = f'or set "status" to "closed" in {folder / "run.json"}.'
     if planned is None:
-        is_due = status in ("planned", "executing", "closing")
+        is_due = status != "planted"
         return Verdict("fail" if is_due else "warn", f"Run {run} has no plan.", f"Write {plan}, {close}")
     # A checkout writes plan.md just before seed.md, which says nothing about their order.
     if seeded and seeded - planned > timedelta(seconds=2):
