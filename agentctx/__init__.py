@@ -31,6 +31,8 @@ if TYPE_CHECKING:
     from agentctx._core.added import AddedFile
     from agentctx._core.finding import Finding
     from agentctx._sync.report import SyncReport
+    from agentctx.doctor.api import diagnose
+    from agentctx.doctor.check import Check
     from agentctx.learning.api import Learning
     from agentctx.learning.preview import Preview
     from agentctx.learning.proposal import LedgerNote, Proposal
@@ -61,6 +63,7 @@ __version__ = "0.1.0"
 __all__ = [
     "AddedFile",
     "Card",
+    "Check",
     "Checkpoint",
     "Cost",
     "Damaged",
@@ -118,6 +121,7 @@ __all__ = [
     "Unavailable",
     "Unsupported",
     "Untrusted",
+    "diagnose",
     "open_memory",
     "open_project",
     "open_store",
@@ -153,6 +157,8 @@ _HOMES = {
     "memory.identity": ("Profile",),
     "memory.prefs": ("Preference",),
     "registry.api": ("Registry",),
+    "doctor.api": ("diagnose",),
+    "doctor.check": ("Check",),
 }
 
 if not TYPE_CHECKING:

@@ -11,6 +11,8 @@ import agentctx
 from agentctx.cli import output
 from agentctx.cli.parsing import Parser, count
 from agentctx.errors import NotFound
+from agentctx.registry.deliverables import STATUSES
+from agentctx.registry.knowledge import KINDS
 from agentctx.registry.locks import Lock
 
 _ROWS: dict[str, dict[str, str]] = {
@@ -44,6 +46,8 @@ _ROWS: dict[str, dict[str, str]] = {
 _OPTIONS: dict[str, dict[str, Any]] = {
     **{name: {"type": count} for name in ("entry_id", "escalation_id", "deliverable_id", "--limit")},
     **{name: {"nargs": "*"} for name in ("--tags", "--ready", "--obligations", "--invariants")},
+    "kind": {"help": ", ".join(KINDS)},
+    "status": {"help": ", ".join(STATUSES)},
     "objective": {"nargs": "?"},
     "minutes": {"nargs": "?", "type": float},
     "--pinned": {"action": "store_const", "const": True},
@@ -98,6 +102,7 @@ def _plain(row: Any) -> dict[str, Any]:
 
 
 def _as_text(row: dict[str, Any]) -> str:
+    row = {name: value for name, value in row.items() if name not in ("branch", "created_at", "updated_at")}
     shown = {
         name: "; ".join(value) if isinstance(value, list | tuple) else value for name, value in row.items()
     }
