@@ -12,6 +12,7 @@ nox.options.sessions = ["tests"]
 nox.options.default_venv_backend = "venv"
 
 PYPROJECT = nox.project.load_toml("pyproject.toml")
+EXTRAS = [each for extra in PYPROJECT["project"]["optional-dependencies"].values() for each in extra]
 
 # Python puts the current folder first on its path, where the checkout would shadow the wheel.
 # Unlike `python -P`, the variable reaches subprocesses too.
@@ -21,14 +22,16 @@ WHEEL_ONLY = {"PYTHONSAFEPATH": "1", "PYTHONPATH": None}
 @nox.session
 def tests(session: nox.Session) -> None:
     """Run the tests against the installed wheel. Arguments after `--` go to pytest."""
-    install_wheel(session, *nox.project.dependency_groups(PYPROJECT, "test"))
+    install_wheel(session, *EXTRAS, *nox.project.dependency_groups(PYPROJECT, "test"))
     session.run("pytest", "-n", "auto", *session.posargs, env=WHEEL_ONLY)
 
 
 @nox.session
 def lint(session: nox.Session) -> None:
     """Check style, types and the layering of imports."""
-    session.install(*PYPROJECT["project"]["dependencies"], *nox.project.dependency_groups(PYPROJECT, "lint"))
+    session.install(
+        *PYPROJECT["project"]["dependencies"], *EXTRAS, *nox.project.dependency_groups(PYPROJECT, "lint")
+    )
     session.run("ruff", "check", ".")
     session.run("ruff", "format", "--check", ".")
     session.run("mypy", "--strict", "agentctx")
