@@ -1,0 +1,114 @@
+"""The SDK's own client against a real `agentctx mcp` process."""
+
+import asyncio
+import json
+import os
+import subprocess
+import sys
+
+import pytest
+
+import agentctx
+from support.plain_git import committed_notes, git
+
+mcp = pytest.importorskip("mcp")
+
+TOKEN = "ghp_" + "a1B2c3D4e5F6" * 3
+
+
+@pytest.fixture
+def project(home, monkeypatch):
+    git(home, "init", "shop")
+    monkeypatch.chdir(home / "shop")
+    return agentctx.open_project()
+
+
+def talk(conversation, *flags):
+    async def connected():
+        words = ["-m", "agentctx", "mcp", *map(str, flags)]
+        server = mcp.StdioServerParameters(command=sys.executable, args=words, env=dict(os.environ))
+        async with mcp.Client(server, read_timeout_seconds=60) as client:
+            await conversation(client)
+
+    asyncio.run(connected())
+
+
+async def answer(client, tool, **arguments):
+    result = await client.call_tool(tool, arguments)
+    assert not result.is_error, result.content
+    return result.structured_content
+
+
+async def refusal(client, tool, **arguments):
+    result = await client.call_tool(tool, arguments)
+    assert result.is_error
+    return result.content[0].text
+
+
+def test_eight_small_typed_tools_take_overlapping_writes_and_explain_refusals(project):
+    async def conversation(client):
+        tools = (await client.list_tools()).tools
+        assert len(tools) == 8 and all(tool.description and tool.output_schema for tool in tools)
+        listed = [tool.model_dump(by_alias=True, exclude_none=True) for tool in tools]
+        assert len(json.dumps(listed, separators=(",", ":"))) < 6000
+
+        assert "recording" in await refusal(client, "checkpoint", kind="action", summary="too early")
+        project.learning.start()
+        await asyncio.gather(
+            *(answer(client, "add_note", kind="trap", title=f"Trap {n}") for n in range(6)),
+            *(answer(client, "set_preference", category="tools", key=f"k{n}", value="v") for n in range(6)),
+            *(answer(client, "checkpoint", kind="action", summary=f"step {n}") for n in range(6)),
+        )
+        with agentctx.open_store() as store:
+            assert len(store.ledger) == len(store.memory.prefs.list()) == 6
+        assert project.learning.status().event_count == 6
+        changed = await answer(client, "set_preference", category="tools", key="k0", value="w")
+        assert changed["previous"] == "v"
+
+        assert await refusal(client, "add_note", title=TOKEN) == "kind: Field required."
+        assert "500" in await refusal(client, "add_note", kind="trap", title="long " * 200)
+        git(project.path, "config", "agentctx.store", "off")
+        assert "switched off" in await refusal(client, "add_note", kind="trap", title="Late")
+        assert "switched off" in await refusal(client, "brief")
+
+    talk(conversation)
+
+
+def test_what_is_written_is_published_and_read_back_without_secrets(project, fleet):
+    store = fleet.machine()
+    store.memory.vault.set("payments", "open-sesame")
+    card = agentctx.Card("run-1", "2026-07-27T15:57:01Z", "failed", ticket="t/cart.md", caller={"a": 1})
+    project.logs.write(card, [agentctx.Ended("failed", detail="No database.")])
+
+    async def conversation(client):
+        body = f"Send an idempotency key. {'More. ' * 80}{TOKEN}"
+        note = await answer(client, "add_note", kind="trap", title="Payments are charged twice", body=body)
+        assert note["redactions"] and note["id"] in json.dumps(committed_notes(fleet.clone()))
+        assert (await answer(client, "handover", last_action="Wrote the form"))["project"] == "shop"
+
+        brief, found, runs = await asyncio.gather(
+            answer(client, "brief", task="payments charged twice", ticket="cart.md"),
+            answer(client, "search", text="payments"),
+            answer(client, "runs", ticket="cart.md"),
+        )
+        assert all(part in brief["text"] for part in (note["id"], "Wrote the form", "No database."))
+        [hit] = [hit for hit in found["hits"] if note["id"] in hit["id"]]
+        whole = await answer(client, "show", id=hit["id"])
+        assert len(hit["text"]) <= 300 < len(whole["text"])
+        assert runs["runs"] == [
+            {"id": "run-1", "started_at": card.started_at, "status": "failed", "ticket": "t/cart.md"}
+        ]
+        assert "No database." in (await answer(client, "show", id=runs["runs"][0]["id"]))["text"]
+        assert "nothing-here" in await refusal(client, "show", id="nothing-here")
+        said = json.dumps([brief, found, whole])
+        assert TOKEN not in said and "open-sesame" not in said
+
+    with store:
+        talk(conversation, "--store", store.path)
+
+
+def test_without_the_extra_one_line_says_how_to_install_it():
+    script = "import sys; sys.modules['mcp'] = None; from agentctx.cli import main; sys.exit(main(['mcp']))"
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, timeout=60)
+    [line] = done.stderr.splitlines()
+    assert (done.returncode, done.stdout) == (1, "") and 'pip install "agentctx-git[mcp]"' in line
