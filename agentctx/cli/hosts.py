@@ -1,0 +1,64 @@
+"""`setup` and `hook`."""
+
+import os
+import sys
+from argparse import REMAINDER, ArgumentParser, Namespace
+from contextlib import suppress
+
+import agentctx
+from agentctx.cli import output
+from agentctx.errors import Refused
+
+
+def define_setup(parser: ArgumentParser) -> None:
+    parser.add_argument("host", choices=("claude", "codex"), help="Claude Code or Codex")
+    parser.add_argument("--project", action="store_true", help="for this project alone, not for the user")
+    parser.add_argument("--remove", action="store_true", help="take out what setup put in")
+    parser.add_argument("--yes", action="store_true", help="make the changes without asking")
+    parser.set_defaults(run=_setup)
+
+
+def define_hook(parser: ArgumentParser) -> None:
+    parser.add_argument("event", nargs="?", help="session-start or session-end; by default the input's")
+    parser.add_argument("ignored", nargs=REMAINDER, help="anything after the event is ignored")
+    parser.set_defaults(run=_hook)
+
+
+def _setup(arguments: Namespace) -> None:
+    from agentctx.hosts import change, setup
+
+    project = agentctx.open_project().path if arguments.project else None
+    plan = setup.plan(arguments.host, project=project, remove=arguments.remove)
+    show = output.tell if arguments.json or not arguments.yes else output.say
+    for planned in plan.changes:
+        show(f"{planned.action} {planned.path}: {'remove ' if arguments.remove else ''}{planned.what}")
+    for notice in plan.notices:
+        show(notice)
+    if plan.changes and not (arguments.yes or _agrees()):
+        raise Refused("Nothing was changed.", "To make these changes, answer yes or pass `--yes`.")
+    change.apply(plan.changes)
+    if arguments.json:
+        changes = [{"action": made.action, "path": made.path, "what": made.what} for made in plan.changes]
+        output.emit({"changes": changes, "notices": plan.notices})
+    else:
+        output.say("Done. It applies from the next session." if plan.changes else "Nothing to change.")
+
+
+def _agrees() -> bool:
+    if not (sys.stdin and sys.stdin.isatty()):
+        return False
+    output.tell("Make these changes? [y/N]")
+    return sys.stdin.readline().strip().lower() in ("y", "yes")
+
+
+def _hook(arguments: Namespace) -> None:
+    # Any other exit code would disturb the session, and with 2 a host may refuse to stop.
+    with suppress(Exception, KeyboardInterrupt):
+        from agentctx.hosts.hook import respond
+
+        if answer := respond(arguments.event, arguments.store):
+            output.emit(answer)
+            sys.stdout.flush()
+    with suppress(Exception):
+        sys.stderr.flush()
+    os._exit(0)  # An ordinary exit flushes again, and fails if the host has closed our output.

@@ -1,0 +1,1 @@
+"""Agent hosts: installing agentctx in them, and the hooks that they call."""

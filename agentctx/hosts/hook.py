@@ -1,0 +1,143 @@
+"""What happens when an agent's session starts and ends. It forks, so it is for the command alone."""
+
+import json
+from contextlib import suppress
+from functools import partial
+from typing import Any
+
+import attrs
+
+import agentctx
+from agentctx._core import log
+from agentctx._core.deadline import DEFAULT_TIMEOUT, Deadline
+from agentctx.errors import Error, StoreOff, Timeout
+from agentctx.hosts.apart import Apart, read_within
+from agentctx.project import Project, find_project
+from agentctx.store import opening
+
+# In seconds. A start's add up to less than the timeout in entries.py, and so do an end's.
+_INPUT = 0.5
+_LOOK = 1.0
+_FETCH = 2.0
+_BRIEF = 5.0
+_RECORD = 1.0
+_LINGER = 1.0
+
+
+@attrs.frozen
+class Session:
+    folder: str
+    store_path: str | None
+
+    def project(self) -> Project | None:
+        return find_project(self.folder)
+
+    def store(self) -> "agentctx.Store":
+        return opening.open_store(self.store_path, project=self.folder)
+
+
+def respond(name: str | None, store_path: str | None) -> dict[str, Any] | None:
+    """Acts on the event `name`, else on the one on standard input, and returns what to tell the host."""
+    event = _read_event()
+    folder = event.get("cwd")
+    session = Session(folder if isinstance(folder, str) and folder.isprintable() else ".", store_path)
+    kind = str(name or event.get("hook_event_name")).lower().replace("-", "").replace("_", "")
+    if kind == "sessionend":
+        # Hosts allow less time than a push can need, so it goes on after the hook has returned.
+        with suppress(Timeout):
+            Apart(partial(_end, session), DEFAULT_TIMEOUT + _BRIEF).result(timeout=_LINGER)
+    elif kind == "sessionstart" and (text := _start(session)):
+        return {"hookSpecificOutput": {"hookEventName": "SessionStart", "additionalContext": text}}
+    return None
+
+
+def _read_event() -> dict[str, Any]:
+    try:
+        event = json.loads(read_within(0, Deadline(_INPUT))[0])
+    except (OSError, ValueError, RecursionError):
+        return {}
+    return event if isinstance(event, dict) else {}
+
+
+def _start(session: Session) -> str:
+    if _is_off(session):
+        return ""
+    failures: list[str] = []
+    fetches = {
+        "fetch the store": Apart(partial(_fetch_store, session), _FETCH),
+        "fetch the run logs": Apart(partial(_fetch_logs, session), _FETCH),
+    }
+    for doing, fetch in fetches.items():
+        _finish(doing, fetch, failures)
+    text = _finish("make the brief", Apart(partial(_brief, session), _BRIEF), failures)
+    _report(session, failures)
+    return text
+
+
+def _end(session: Session) -> None:
+    if not _is_off(session):
+        failures: list[str] = []
+        _finish("sync the store", Apart(partial(_sync, session), DEFAULT_TIMEOUT), failures)
+        _report(session, failures)
+
+
+def _is_off(session: Session) -> bool:
+    def look() -> str:
+        try:
+            opening._named(session.project())
+        except StoreOff:
+            return "off"
+        return ""
+
+    try:
+        return not session.store_path and bool(Apart(look, _LOOK).result())
+    except Error as error:  # The setting that could not be read may say off.
+        _report(session, [f"Could not read git's configuration. {error}"])
+        return True
+
+
+def _fetch_store(session: Session) -> None:
+    deadline = Deadline(_FETCH)
+    with session.store() as store:
+        store._take_in(deadline.left)
+
+
+def _fetch_logs(session: Session) -> None:
+    if project := session.project():
+        project.logs._fetch(_FETCH)
+
+
+def _brief(session: Session) -> str:
+    from agentctx.briefing.api import brief
+
+    try:
+        store = session.store()
+    except Error:  # The fetch has reported it, and the project still has something to say.
+        store = None
+    return brief(store, session.project()).text
+
+
+def _sync(session: Session) -> None:
+    with session.store() as store:
+        store.sync()
+
+
+def _finish(doing: str, step: Apart, failures: list[str]) -> str:
+    try:
+        return step.result()
+    except Error as error:
+        failures.append(f"Could not {doing}. {error}")
+        return ""
+
+
+def _report(session: Session, failures: list[str]) -> None:
+    def record() -> None:
+        if project := session.project():
+            for failure in failures:
+                project.registry.events.record("agentctx", "warn", reason=failure, timeout=_RECORD)
+
+    for failure in failures:  # Outside a project there is no event log, only the host's own.
+        log.warn(failure)
+    if failures:
+        with suppress(Error):
+            Apart(record, _RECORD).result()

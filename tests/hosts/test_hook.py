@@ -1,0 +1,78 @@
+import json
+import os
+import socket
+import subprocess
+import sys
+import time
+
+import pytest
+
+import agentctx
+from agentctx._core.deadline import Deadline
+from agentctx.cli.app import main
+from support.ledgers import edit, note
+from support.plain_git import committed_notes, git
+
+HOOK = [sys.executable, "-m", "agentctx", "hook"]
+
+
+@pytest.fixture(autouse=True)
+def project(tmp_path, monkeypatch):
+    git(tmp_path, "init", "shop")
+    monkeypatch.chdir(tmp_path / "shop")
+    return tmp_path / "shop"
+
+
+def hook(*words, **options):
+    options = options or {"input": b""}
+    return subprocess.run([*HOOK, *words], capture_output=True, check=True, timeout=30, **options).stdout
+
+
+def context(printed):
+    return json.loads(printed)["hookSpecificOutput"]["additionalContext"]
+
+
+def test_the_installed_hook_fetches_and_briefs_with_no_path(fleet, project):
+    git(project, "config", "agentctx.store", fleet.clone())
+    fleet.by_plain_git(
+        lambda path: edit(path, lambda notes: notes.append(note("n7", "Wombats") | {"project": "general"}))
+    )
+    main(["setup", "claude", "--project", "--yes"])
+    (group,) = json.loads((project / ".claude/settings.local.json").read_text())["hooks"]["SessionStart"]
+    event, bare = json.dumps({"cwd": str(project)}).encode(), {**os.environ, "PATH": ""}
+    printed = subprocess.check_output(
+        group["hooks"][0]["command"], shell=True, input=event, env=bare, cwd=".."
+    )
+    assert "Wombats" in context(printed)
+
+
+def test_the_end_publishes_in_silence(fleet, project):
+    clone = fleet.clone()
+    git(project, "config", "agentctx.store", clone)
+    edit(clone, lambda notes: notes.append(note("n7", "Wombats")))
+    assert hook(input=b'{"hook_event_name": "SessionEnd"}') == b""
+    patience = Deadline(20)
+    while patience.left and "Wombats" not in str(committed_notes(fleet.bare)):
+        time.sleep(0.1)
+    assert "Wombats" in str(committed_notes(fleet.bare))
+
+
+def test_a_hanging_remote_and_endless_input_still_give_the_brief_and_tell_the_doctor(store, project):
+    git(project, "config", "agentctx.store", store.path)
+    reading, writing = os.pipe()
+    with socket.create_server(("127.0.0.1", 0)) as silent, open(reading) as endless, open(writing, "w"):
+        git(store.path, "remote", "add", "origin", f"http://127.0.0.1:{silent.getsockname()[1]}/store.git")
+        assert context(hook("session-start", stdin=endless))
+    assert "fetch the store" in next(c.message for c in agentctx.diagnose() if c.name == "events")
+
+
+def test_nothing_happens_where_the_store_is_off(project, home):
+    git(project, "config", "agentctx.store", "off")
+    before = set(project.rglob("*"))
+    assert hook("session-start") + hook("session-end") == b""
+    assert (set(project.rglob("*")), list(home.iterdir())) == (before, [])
+
+
+@pytest.mark.parametrize("given", [b"", b"\xff[", b"[" * 5_000_000], ids=["empty", "binary", "huge"])
+def test_an_unknown_event_is_ignored_whatever_the_input(given):
+    assert hook("stop", "--new-flag", input=given) == b""
