@@ -96,7 +96,7 @@ def test_what_is_written_is_published_and_read_back_without_secrets(project, fle
         whole = await answer(client, "show", id=hit["id"])
         assert len(hit["text"]) <= 300 < len(whole["text"])
         assert runs["runs"] == [
-            {"id": "run-1", "started_at": card.started_at, "status": "failed", "ticket": "t/cart.md"}
+            {"id": "run:run-1", "started_at": card.started_at, "status": "failed", "ticket": "t/cart.md"}
         ]
         assert "No database." in (await answer(client, "show", id=runs["runs"][0]["id"]))["text"]
         assert "nothing-here" in await refusal(client, "show", id="nothing-here")

@@ -70,7 +70,7 @@ class Tools:
             }
             for card in cards
         ]
-        return {"runs": cast("list[results.Run]", rows)}
+        return {"runs": [cast("results.Run", row | {"id": f"run:{row['id']}"}) for row in rows]}
 
     def add_note(
         self,
