@@ -31,6 +31,7 @@ if TYPE_CHECKING:
     from agentctx._core.added import AddedFile
     from agentctx._core.finding import Finding
     from agentctx._sync.report import SyncReport
+    from agentctx.briefing.api import Brief, brief
     from agentctx.doctor.api import diagnose
     from agentctx.doctor.check import Check
     from agentctx.learning.api import Learning
@@ -62,6 +63,7 @@ __version__ = "0.1.0"
 
 __all__ = [
     "AddedFile",
+    "Brief",
     "Card",
     "Check",
     "Checkpoint",
@@ -121,6 +123,7 @@ __all__ = [
     "Unavailable",
     "Unsupported",
     "Untrusted",
+    "brief",
     "diagnose",
     "open_memory",
     "open_project",
@@ -159,6 +162,7 @@ _HOMES = {
     "registry.api": ("Registry",),
     "doctor.api": ("diagnose",),
     "doctor.check": ("Check",),
+    "briefing.api": ("Brief", "brief"),
 }
 
 if not TYPE_CHECKING:

@@ -5,7 +5,7 @@ from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from agentctx._core import gitconfig, gitdir
+from agentctx._core import gitconfig, gitdir, paths
 from agentctx._core.gitconfig import Config
 from agentctx._core.gitdir import GitDirs
 from agentctx.errors import NotFound
@@ -59,6 +59,16 @@ class Project:
 
         return Registry(
             self._dirs, lambda: ((c, partial(self.logs.raw_diary, c["id"])) for c in self.logs._cards())
+        )
+
+    def _logs_for_reading(self) -> "Logs":
+        """With no index on disk in a project that has not used agentctx."""
+        from agentctx.logs.api import Logs
+
+        return (
+            self.logs
+            if paths.own_folder(self._dirs.common_dir).exists()
+            else Logs(self._dirs, in_memory=True)
         )
 
     def _add_notes(self, notes: list[dict[str, Any]]) -> list[str]:

@@ -94,6 +94,22 @@ class FullText:
                 end += 1
         return ranking.best
 
+    def telling(self, db: sqlite3.Connection, text: str, rows: Sequence[int]) -> set[int]:
+        """Those of `rows` that share more with `text` than common words.
+
+        That is all of its words, or words so rare that few rows would have them together by chance.
+        """
+        (size,) = db.execute(f"SELECT count(*) FROM {self._table}_docsize").fetchone()
+        by_chance, shared = dict.fromkeys(rows, float(size)), dict.fromkeys(rows, 0)
+        marks = ",".join("?" * len(rows))
+        among = f"SELECT rowid FROM {self._table} WHERE {self._table} MATCH ? AND +rowid IN ({marks})"
+        for count, phrase in self._rarest_first(db, text):
+            for (row,) in db.execute(among, (phrase, *rows)):
+                by_chance[row] *= count / size
+                shared[row] += 1
+        wanted = len(query_terms(text[:MAX_QUERY_LENGTH]))
+        return {row for row in rows if by_chance[row] <= max(2.5, size / 50) or shared[row] == wanted}
+
     def _rarest_first(self, db: sqlite3.Connection, text: str) -> list[tuple[int, str]]:
         """The query's terms that occur at all, quoted for FTS5, each after the number of rows it is in."""
         count = f"SELECT count(*) FROM {self._table} WHERE {self._table} MATCH ?"

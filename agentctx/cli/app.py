@@ -14,9 +14,10 @@ from agentctx.errors import Error
 
 # Each command's module, whose `define_<command>` adds its arguments. Only the one in use is imported.
 COMMANDS = {
+    "brief": ("briefing", "print what a new session should know, in a few kilobytes"),
     "note": ("notes", "add a note to the ledger"),
     "notes": ("notes", "list the newest notes"),
-    "show": ("notes", "print one note whole"),
+    "show": ("notes", "print a note, or any item of a brief, whole"),
     "search": ("notes", "find the notes that fit any text"),
     "import": ("importing", "add the notes of a ledger.json, a JSON array or JSON Lines"),
     "retro": ("retros", "add or list retrospectives"),
@@ -30,6 +31,10 @@ COMMANDS = {
     "memory": ("memory", "who the user is, what they prefer and where the work stopped"),
     "registry": ("registry", "the project's working state, shared by its worktrees"),
     "doctor": ("doctor", "say what needs attention here, and what to type next"),
+    "setup": ("hosts", "install the skills, hooks and MCP entry for an agent host"),
+    "hook": ("hosts", "what an agent host runs at a session's start and end"),
+    "mcp": ("mcp", "serve agentctx's tools over MCP"),
+    "export": ("export", "write one page for browsing what the agents have learned"),
     "trust": ("trust", "say whether the store's own tools may run"),
 }
 

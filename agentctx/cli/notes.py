@@ -41,6 +41,7 @@ def define_search(parser: Parser) -> None:
     _add_filters(parser)
     parser.add_argument("--limit", type=count, default=10, metavar="N", help="at most N notes (10)")
     parser.add_argument("--superseded", action="store_true", help="include notes that have been corrected")
+    parser.add_argument("--all", action="store_true", help="also retros, memory, run logs and the registry")
     parser.set_defaults(run=_search)
 
 
@@ -74,6 +75,11 @@ def _notes(arguments: Namespace) -> None:
 
 
 def _show(arguments: Namespace) -> None:
+    if ":" in arguments.id or arguments.id in ("handover", "learning"):
+        from agentctx.cli.briefing import show_item
+
+        show_item(arguments)
+        return
     with store_of(arguments) as store:
         note = store.ledger.get(arguments.id)
     if note is None:
@@ -87,6 +93,11 @@ def _show(arguments: Namespace) -> None:
 
 
 def _search(arguments: Namespace) -> None:
+    if arguments.all:
+        from agentctx.cli.briefing import search_all
+
+        search_all(arguments)
+        return
     given = {name: getattr(arguments, name) for name in ("kind", "scope", "limit", "superseded")}
     with store_of(arguments) as store:
         found = store.ledger._search(" ".join(arguments.query), **given)

@@ -6,6 +6,7 @@
 
 import json
 import sqlite3
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from agentctx._core import fulltext
@@ -30,6 +31,8 @@ CREATE INDEX entries_by_content ON entries (content);
 CREATE INDEX corrections ON entries (supersedes) WHERE supersedes IS NOT NULL
 """
 _NOTES = "SELECT d.json FROM entries e JOIN documents d USING (doc)"
+_CURRENT = "NOT EXISTS (SELECT 1 FROM entries c WHERE c.supersedes = e.id)"
+_WEAKEST_FIT = 0.2  # Of the best note's score.
 
 
 class State(NamedTuple):
@@ -101,12 +104,28 @@ class Tables:
             not superseded
             and self.db.execute("SELECT 1 FROM entries WHERE supersedes IS NOT NULL").fetchone()
         ):
-            conditions.append("NOT EXISTS (SELECT 1 FROM entries c WHERE c.supersedes = e.id)")
+            conditions.append(_CURRENT)
         where = f"EXISTS (SELECT 1 FROM entries e WHERE e.doc = {{row}} AND {' AND '.join(conditions)})"
         found = WORDS.search(
             self.db, text, limit=limit, where=where if conditions else "", parameters=parameters
         )
         return [(note, score) for doc, score in found if (note := self._first("e.doc = ?", doc))]
+
+    def fitting(self, text: str, limit: int) -> list[Json]:
+        """The current notes that fit a task, without those that merely share a common word with it."""
+        where = f"EXISTS (SELECT 1 FROM entries e WHERE e.doc = {{row}} AND {_CURRENT})"
+        found = WORDS.search(self.db, text, limit=limit, where=where)
+        docs = [doc for doc, score in found if score >= found[0][1] * _WEAKEST_FIT]
+        telling = WORDS.telling(self.db, text, docs)
+        return [note for doc in docs if doc in telling and (note := self._first("e.doc = ?", doc))]
+
+    def current(self, scopes: Sequence[str], limit: int) -> tuple[list[Json], int]:
+        """The newest current notes of those scopes, and how many there are in all."""
+        wanted = [storable(scope).casefold() for scope in scopes]
+        where = f"WHERE e.scope IN ({','.join('?' * len(wanted))}) AND {_CURRENT}"
+        rows = self.db.execute(f"{_NOTES} {where} ORDER BY e.position DESC LIMIT ?", (*wanted, limit))
+        (total,) = self.db.execute(f"SELECT count(*) FROM entries e {where}", wanted).fetchone()
+        return [json.loads(stored) for (stored,) in rows], total
 
     def _first(self, condition: str, value: object) -> Json | None:
         query = f"{_NOTES} WHERE {condition} AND e.position < ? ORDER BY e.position LIMIT 1"

@@ -132,6 +132,24 @@ class Logs:
             ticket, branch, status, moment, limit and min(limit, 1 << 31), Deadline(timeout)
         )
 
+    def _versions(self) -> dict[str, dict[str, Any]]:
+        return self._index.versions(Deadline(DEFAULT_TIMEOUT))
+
+    def _ending(self, run_id: str, deadline: Deadline) -> str:
+        """Why the run ended: its last ending's detail, else the last that the agent said."""
+
+        def read() -> str:
+            from agentctx._core.secrets import scrub
+
+            last: dict[object, object] = {}
+            for line in self.raw_diary(run_id, timeout=deadline.left):
+                if line.get("kind") in ("ended", "result", "said"):
+                    last[line["kind"] == "ended"] = line.get("detail") or line.get("text")
+            return scrub(str(last.get(True) or last.get(False) or "")[:4000])[0][:400]
+
+        _, diary = self._index.run(run_id, deadline)
+        return self._index.ending(diary, read, deadline) if diary else ""
+
     def _stream(self, run_id: str, blob: str) -> Iterator[dict[str, Any]]:
         from agentctx._core.files import storage_errors
         from agentctx._git import streaming

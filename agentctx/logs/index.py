@@ -20,6 +20,7 @@ CREATE TABLE runs (
     id TEXT PRIMARY KEY, card TEXT, diary TEXT, json TEXT, problem TEXT,
     ticket TEXT, ticket_name TEXT, branch TEXT, status TEXT, started REAL
 );
+CREATE TABLE endings (diary TEXT PRIMARY KEY, text TEXT NOT NULL);
 CREATE INDEX runs_by_ticket ON runs (ticket_name, id);
 CREATE INDEX runs_by_branch ON runs (branch, id);
 CREATE INDEX runs_by_status ON runs (status, id);
@@ -36,7 +37,7 @@ def _create(db: Connection) -> None:
 class Index:
     def __init__(self, dirs: GitDirs, *, in_memory: bool = False) -> None:
         self._dirs = dirs
-        self._cache = Cache(paths.own_folder(dirs.common_dir) / "runs", 1, _create, in_memory=in_memory)
+        self._cache = Cache(paths.own_folder(dirs.common_dir) / "runs", 2, _create, in_memory=in_memory)
         self._reported = ""
 
     def cards(
@@ -72,6 +73,26 @@ class Index:
         query = "SELECT json, diary FROM runs WHERE id = ?"
         card, diary = self._ask(lambda db: db.execute(query, (run_id,)).fetchone(), deadline) or (None, None)
         return card and json.loads(card), diary
+
+    def versions(self, deadline: Deadline) -> dict[str, dict[str, Any]]:
+        """Every card, under a key that changes when it or its diary does."""
+        query = "SELECT card || ' ' || coalesce(diary, ''), json FROM runs WHERE json IS NOT NULL"
+        return {
+            key: json.loads(card)
+            for key, card in self._ask(lambda db: db.execute(query).fetchall(), deadline) or ()
+        }
+
+    def ending(self, diary: str, read: Callable[[], str], deadline: Deadline) -> str:
+        """What `read` says of a diary, remembered so that the next brief need not open git."""
+
+        def question(db: Connection) -> str:
+            if row := db.execute("SELECT text FROM endings WHERE diary = ?", (diary,)).fetchone():
+                return str(row[0])
+            text = storable(read()) or ""
+            db.execute("INSERT OR REPLACE INTO endings VALUES (?, ?)", (diary, text))
+            return text
+
+        return self._ask(question, deadline) or ""
 
     def _ask(self, question: Callable[[Connection], T], deadline: Deadline) -> T | None:
         def work(db: Connection) -> tuple[T, list[str]]:

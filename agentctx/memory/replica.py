@@ -24,7 +24,14 @@ Guard = Callable[[Remote, Deadline], None]
 
 
 def sync(
-    folder: Folder, remote: Remote, seen: Advertised, guard: Guard, on_rewrite: OnRewrite, deadline: Deadline
+    folder: Folder,
+    remote: Remote,
+    seen: Advertised,
+    guard: Guard,
+    on_rewrite: OnRewrite,
+    deadline: Deadline,
+    *,
+    push: bool,
 ) -> engine.Outcome | None:
     """`seen` is what the remote has just advertised, which spares a request when there is nothing to do."""
     tip = seen.refs.get(BRANCH)
@@ -34,7 +41,7 @@ def sync(
     with replica.writing(deadline) as repository:
         if tip == replica.settle(repository, deadline) == repository.ref(published_ref(replica.name)):
             return None
-    return engine.sync(replica, remote, deadline)
+    return engine.sync(replica, remote, deadline, push=push)
 
 
 class MemoryReplica:

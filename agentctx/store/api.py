@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from agentctx._sync.report import SyncReport
     from agentctx.leases import Leases
     from agentctx.memory.api import Memory
+    from agentctx.memory.folder import Folder
     from agentctx.retros import Retros
     from agentctx.store.run import Run
     from agentctx.store.syncing import LastSync
@@ -72,9 +73,8 @@ class Store:
     @property
     def memory(self) -> Memory:
         from agentctx.memory.api import Memory
-        from agentctx.store.homes import memory_of
 
-        return Memory(memory_of(self._places), self._project_name)
+        return Memory(self._memory_folder(), self._project_name)
 
     @property
     def last_sync(self) -> LastSync | None:
@@ -138,6 +138,18 @@ class Store:
 
     def __repr__(self) -> str:
         return f"<Store at {self._path}>"
+
+    def _memory_folder(self) -> Folder:
+        from agentctx.store.homes import memory_of
+
+        return memory_of(self._places)
+
+    def _take_in(self, timeout: float) -> None:
+        """Takes in what the remote has, if there is one, and pushes nothing."""
+        if self._origin.exists():
+            from agentctx.store.syncing import take_in
+
+            take_in(self._places, self._catalog, self._origin, Deadline(timeout))
 
     def _add_file(
         self, path: str | os.PathLike[str], data: str | bytes, run: str, deadline: Deadline

@@ -58,6 +58,12 @@ def sync(
     return report
 
 
+def take_in(places: Places, catalog: Catalog, origin: Origin, deadline: Deadline) -> None:
+    if remote := origin.open():
+        with remote:
+            _with_remote(places, catalog, origin, remote, deadline, "stop", push=False)
+
+
 def carried_words(notes: int, retros: int) -> str:
     return f"Carried over {notes:,} note(s) and {retros:,} retro(s) from the local-only store."
 
@@ -83,17 +89,19 @@ def _with_remote(
     remote: Remote,
     deadline: Deadline,
     on_rewrite: OnRewrite,
+    *,
+    push: bool = True,
 ) -> SyncReport:
     with ExitStack() as claims:
         replica = StoreReplica(places, catalog, on_rewrite, origin.ensure_private, claims)
-        outcome = engine.sync(replica, remote, deadline)
+        outcome = engine.sync(replica, remote, deadline, push=push)
     report = report_of(remote.url, outcome)
     memory = memory_of(places)
     if memory.root.exists() or "refs/heads/memory" in replica.advertised.refs:
         from agentctx.memory.replica import sync as sync_memory
 
         if exchanged := sync_memory(
-            memory, remote, replica.advertised, origin.ensure_private, on_rewrite, deadline
+            memory, remote, replica.advertised, origin.ensure_private, on_rewrite, deadline, push=push
         ):
             report = joined(report, report_of(remote.url, exchanged))
     return attrs.evolve(
