@@ -5,7 +5,7 @@ import sys
 import time
 from pathlib import Path
 
-from benchmarks import contenders, ledger, logs, memory, registry, report, sync
+from benchmarks import brief, contenders, ledger, logs, memory, registry, report, sync
 from benchmarks.arena import Arena, isolated
 from benchmarks.corpus import Corpus
 from benchmarks.suite import Figures, Missing, Suite
@@ -16,6 +16,7 @@ SUITES = {
     "logs": logs.SUITE,
     "memory": memory.SUITE,
     "registry": registry.SUITE,
+    "brief": brief.SUITE,
 }
 DEFAULT_DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
 

@@ -47,7 +47,12 @@ def main(argv: Sequence[str] | None = None) -> int:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
-    arguments = build_parser(words).parse_args(words)
+    try:
+        arguments = build_parser(words).parse_args(words)
+    except SystemExit:
+        if words[:1] == ["hook"]:  # To an agent host, exit 2 from a hook is an order.
+            return 0
+        raise
     log.listeners.append(output.warn)
     try:
         code: int | None = arguments.run(arguments)

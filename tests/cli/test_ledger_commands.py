@@ -83,3 +83,7 @@ def test_check_fails_until_the_damage_is_repaired(store, monkeypatch):
     assert pending.returncode == 0
     assert "ledger.json is cut off at line 1" in pending.stderr
     assert [command("check", *flags).returncode for flags in ([], ["--repair"], [])] == [1, 0, 0]
+
+
+def test_a_hook_exits_0_even_on_bad_usage():
+    assert command("hook", "--unknown", "session-start").returncode == 0

@@ -110,7 +110,7 @@ def test_a_rescan_parses_only_changes_and_still_reports_a_broken_file(dups, trac
 def test_without_the_extra_a_file_is_skipped_with_the_install_command(dups, track, monkeypatch):
     monkeypatch.setitem(sys.modules, "tree_sitter", None)
     track("a.rs", "struct A;")
-    assert "agentctx[types]" in dups.scan().skipped[0].reason
+    assert "agentctx-git[types]" in dups.scan().skipped[0].reason
 
 
 @pytest.mark.parametrize(

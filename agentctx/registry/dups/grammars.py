@@ -43,7 +43,7 @@ def declarations(source: bytes, language: str) -> list[Found]:
         grammar = Language(getattr(import_module(module), function)())
     except ImportError:
         raise Unsupported(
-            "Reading Rust, TypeScript and Go needs an extra.", "Run `pip install 'agentctx[types]'`."
+            "Reading Rust, TypeScript and Go needs an extra.", "Run `pip install 'agentctx-git[types]'`."
         ) from None
     root = Parser(grammar).parse(source + b"\n").root_node
     if root.has_error:
