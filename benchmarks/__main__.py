@@ -5,7 +5,7 @@ import sys
 import time
 from pathlib import Path
 
-from benchmarks import brief, contenders, ledger, logs, memory, registry, report, sync
+from benchmarks import brief, chart, contenders, ledger, logs, memory, registry, report, sync
 from benchmarks.arena import Arena, isolated
 from benchmarks.corpus import Corpus
 from benchmarks.suite import Figures, Missing, Suite
@@ -30,6 +30,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--contenders", nargs="+", choices=contenders.NAMES, default=contenders.NAMES, help="default: all")
     add("--sizes", nargs="+", type=size, default=[1_000, 10_000, 100_000], metavar="NOTES")
     add("--data", type=Path, default=DEFAULT_DATA, metavar="FOLDER", help="the folder that holds bug-notes/")
+    add("--chart", type=Path, metavar="FILE", help="also draw the ledger's figures, as SVG")
     return parser.parse_args()
 
 
@@ -60,6 +61,8 @@ def main() -> None:
             with Arena(corpus, entrants, sorted(set(arguments.sizes)), scratch) as arena:
                 figures = measure(SUITES[name], arguments.only, arena)
             print(report.results(SUITES[name], figures), flush=True)
+            if arguments.chart and name == "ledger":
+                arguments.chart.write_text(chart.svg(figures))
 
 
 if __name__ == "__main__":
