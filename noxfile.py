@@ -1,7 +1,11 @@
-"""`nox` tests the built wheel, `nox -s lint` checks the source and `nox -s bench` races the peers."""
+"""`nox` tests the built wheel; `nox --list` names the other checks."""
 
 import os
+import re
 import shutil
+import tarfile
+import zipfile
+from collections.abc import Iterable
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -10,6 +14,7 @@ import nox
 nox.needs_version = ">=2025.2.9"
 nox.options.sessions = ["tests"]
 nox.options.default_venv_backend = "venv"
+nox.options.error_on_missing_interpreters = True  # A skipped Python would pass for a tested one.
 
 PYPROJECT = nox.project.load_toml("pyproject.toml")
 EXTRAS = [each for extra in PYPROJECT["project"]["optional-dependencies"].values() for each in extra]
@@ -17,6 +22,14 @@ EXTRAS = [each for extra in PYPROJECT["project"]["optional-dependencies"].values
 # Python puts the current folder first on its path, where the checkout would shadow the wheel.
 # Unlike `python -P`, the variable reaches subprocesses too.
 WHEEL_ONLY = {"PYTHONSAFEPATH": "1", "PYTHONPATH": None}
+
+# The quickstart loads few of the dependencies, and most are imported only on use.
+IMPORT_EVERYTHING = """
+import agentctx, importlib, pkgutil
+for module in pkgutil.walk_packages(agentctx.__path__, "agentctx.", onerror=importlib.import_module):
+    if not module.name.startswith("agentctx.__"):
+        importlib.import_module(module.name)
+"""
 
 
 @nox.session
@@ -41,9 +54,7 @@ def lint(session: nox.Session) -> None:
 @nox.session
 def forge(session: nox.Session) -> None:
     """Test the wheel and the example backend against a real Gitea on loopback."""
-    path = os.pathsep.join([os.environ["PATH"], str(install_gitea(session))])
-    install_wheel(session, *nox.project.dependency_groups(PYPROJECT, "test"))
-    session.install("--force-reinstall", "--no-deps", "./examples/agentctx-gitea")
+    path = install_with_gitea(session)
     session.run(
         "pytest", "tests/forge", *session.posargs, env={**WHEEL_ONLY, "FORGE_TESTS": "1", "PATH": path}
     )
@@ -72,10 +83,106 @@ def bench(session: nox.Session) -> None:
     if shutil.which("npm"):
         shutil.copy("benchmarks/package.json", session.virtualenv.location)
         install_from_npm(session)
+    run_package(session, "benchmarks")
+
+
+@nox.session
+def soak(session: nox.Session) -> None:
+    """Run many writers under faults against a real Gitea on loopback. Arguments after `--` go to the soak."""
+    run_package(session, "soak", PATH=install_with_gitea(session))
+
+
+@nox.session
+def fuzz(session: nox.Session) -> None:
+    """Fuzz the wheel's parsers for a bounded time. Arguments after `--` go to the fuzzer."""
+    install_wheel(session, "atheris")
+    run_package(session, "fuzz")
+
+
+@nox.session
+@nox.parametrize(
+    ("python", "source", "versions", "has_git"),
+    [
+        nox.param("3.11", "wheel", "lowest", False, id="3.11-wheel-lowest-nogit"),
+        nox.param("3.12", "sdist", "newest", True, id="3.12-sdist-newest"),
+        nox.param("3.13", "url", "newest", False, id="3.13-url-newest-nogit"),
+        nox.param("3.13", "wheel", "lowest", True, id="3.13-wheel-lowest"),
+    ],
+)
+def install(session: nox.Session, source: str, versions: str, has_git: bool) -> None:
+    """Install as a user would, and start in an empty home. The git URL gives the last commit."""
+    pins = lowest([*PYPROJECT["project"]["dependencies"], *EXTRAS]) if versions == "lowest" else []
+    with TemporaryDirectory() as dist:
+        session.install(build(session, source, dist), *pins)
+    first_run(session, has_git=has_git)
+    if pins:
+        session.install("pytest", "hypothesis")
+        session.run("python", "-c", IMPORT_EVERYTHING, env=WHEEL_ONLY)
+        session.run("pytest", "-q", "tests/test_compatibility.py", env=WHEEL_ONLY)
+
+
+def lowest(requirements: Iterable[str]) -> list[str]:
+    return [re.sub(r">=([^,]+).*", r"==\1", each) for each in requirements]
+
+
+def build(session: nox.Session, source: str, dist: str) -> str:
+    """What to hand to pip. Fails if an archive lacks a file of ours or holds one that git does not know."""
+    if source == "url":
+        return f"git+{Path.cwd().as_uri()}"
+    with TemporaryDirectory() as tools:  # Apart, so that it cannot stand in for an undeclared dependency.
+        session.install("--target", tools, *PYPROJECT["build-system"]["requires"])
+        command = ["python", "-m", "hatchling", "build", "--target", source, "--directory", dist]
+        session.run(*command, env={"PYTHONPATH": tools}, silent=True)
+    (archive,) = Path(dist).iterdir()
+    targets = PYPROJECT["tool"]["hatch"]["build"]["targets"]
+    if source == "wheel":
+        with zipfile.ZipFile(archive) as wheel:
+            found = {name for name in wheel.namelist() if ".dist-info/" not in name}
+        roots = targets["wheel"]["packages"]
+    else:
+        with tarfile.open(archive) as sdist:
+            found = {name.partition("/")[2] for name in sdist.getnames()} - {"PKG-INFO"}
+        roots = [*targets["sdist"]["only-include"], ".gitignore", "LICENSE", "README.md", "pyproject.toml"]
+    tracked = set(session.run("git", "ls-files", *roots, external=True, silent=True).splitlines())
+    if found != tracked:
+        session.error(f"{archive.name} lacks {sorted(tracked - found)}; stray: {sorted(found - tracked)}")
+    return str(archive)
+
+
+def first_run(session: nox.Session, *, has_git: bool) -> None:
+    """A newcomer's first minute, with nothing of the caller's environment."""
+    programs = str(Path(session.bin).resolve())
+    path = os.pathsep.join([programs, os.environ["PATH"]]) if has_git else programs
+    quickstart = Path("examples/quickstart.py").resolve()
+    with TemporaryDirectory() as home, session.chdir(home):
+
+        def run(*command: str) -> str:
+            env = {"HOME": home, "PATH": path}
+            return session.run(*command, env=env, include_outer_env=False, external=True, silent=True)
+
+        if "Found n" not in run("python", shutil.copy(quickstart, home)):
+            session.error("The quickstart did not find its note.")
+        if has_git:
+            run("git", "init", "--quiet")
+        run("agentctx", "brief")
+        run("agentctx", "note", "trap", "Workers hide print output")
+        if "Workers hide print output" not in run("agentctx", "brief"):
+            session.error("The brief lacks the note that was just written.")
+
+
+def run_package(session: nox.Session, name: str, **env: str) -> None:
     with TemporaryDirectory() as path:
-        # Makes the benchmarks importable without the source that lies beside them.
-        Path(path, "benchmarks").symlink_to(Path("benchmarks").resolve())
-        session.run("python", "-m", "benchmarks", *session.posargs, env={**WHEEL_ONLY, "PYTHONPATH": path})
+        # Makes the package importable without the source that lies beside it.
+        Path(path, name).symlink_to(Path(name).resolve())
+        session.run("python", "-m", name, *session.posargs, env={**WHEEL_ONLY, "PYTHONPATH": path, **env})
+
+
+def install_with_gitea(session: nox.Session) -> str:
+    """Installs the wheel and the example backend, and returns a PATH that has `gitea`."""
+    path = os.pathsep.join([os.environ["PATH"], str(install_gitea(session))])
+    install_wheel(session, *nox.project.dependency_groups(PYPROJECT, "test"))
+    session.install("--force-reinstall", "--no-deps", "./examples/agentctx-gitea")
+    return path
 
 
 def install_wheel(session: nox.Session, *alongside: str) -> None:
