@@ -1,4 +1,4 @@
-"""The one text decoder, for files that other tools and editors wrote."""
+"""Text from outside: the one decoder for files that others wrote, and making it fit to store or show."""
 
 import codecs
 
@@ -35,3 +35,13 @@ def decode(data: bytes, name: str) -> str:
             f"{name}, line {line}: this is not {family} text (byte 0x{error.object[error.start]:02x}).",
             "Save the file as UTF-8 and try again.",
         ) from None
+
+
+def storable(text: str) -> str:
+    """`text` with "?" for each lone surrogate, which JSON can spell but UTF-8 cannot."""
+    return text if text.isascii() else text.encode(errors="replace").decode()
+
+
+def printable_line(text: str) -> str:
+    """`text` with one space for each run of white space and unprintable characters, and none at its ends."""
+    return " ".join("".join(letter if letter.isprintable() else " " for letter in text).split())

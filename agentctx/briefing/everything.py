@@ -6,10 +6,10 @@ from contextlib import closing
 from pathlib import Path
 
 from agentctx._core import files, fulltext, log, paths
-from agentctx._core import text as decoding
 from agentctx._core.cache import Cache, transaction
 from agentctx._core.deadline import DEFAULT_TIMEOUT, Deadline
 from agentctx._core.secrets import scrub
+from agentctx._core.text import storable, wide_encoding
 from agentctx.briefing import sources
 from agentctx.briefing.items import Item, of_note, of_row, of_run
 from agentctx.errors import Error, NotFound
@@ -113,7 +113,7 @@ def _in_runs(project: Project, text: str, limit: int) -> Iterator[Item]:
 
 def _retro(path: Path) -> Item:
     data = path.read_bytes()
-    content = data.decode(decoding.wide_encoding(data[:4]) or "utf-8-sig", errors="replace")
+    content = data.decode(wide_encoding(data[:4]) or "utf-8-sig", errors="replace")
     return Item(f"retro:{path.name}", "retro", path.stem, content)
 
 
@@ -162,4 +162,4 @@ def _unless_damaged(items: Iterator[Item]) -> list[Item]:
 
 
 def _scrubbed(item: Item) -> Item:
-    return Item(*(scrub(part.encode(errors="replace").decode())[0] for part in item))
+    return Item(*(scrub(storable(part))[0] for part in item))

@@ -9,6 +9,7 @@ from agentctx._core import files, log, paths
 from agentctx._core.cache import Cache, transaction
 from agentctx._core.deadline import Deadline
 from agentctx._core.gitdir import GitDirs
+from agentctx._core.text import storable as storable_text
 from agentctx.logs import refs
 
 T = TypeVar("T")
@@ -116,4 +117,4 @@ class Index:
 
 
 def storable(value: object) -> str | None:
-    return value.encode(errors="replace").decode() if isinstance(value, str) else None
+    return storable_text(value) if isinstance(value, str) else None

@@ -11,6 +11,7 @@ from agentctx._core import files, forks, gitdir, paths
 from agentctx._core.cache import transaction
 from agentctx._core.deadline import DEFAULT_TIMEOUT, Deadline
 from agentctx._core.gitdir import GitDirs
+from agentctx._core.text import storable
 from agentctx.errors import Damaged, InvalidInput, LimitExceeded, StorageError, Timeout, Unsupported
 
 
@@ -29,7 +30,7 @@ def clean(label: str, value: object, *, limit: int = 10_000, required: bool = Fa
         raise LimitExceeded(
             f"The {label} has {len(text):,} characters; the limit is {limit:,}.", "Shorten it."
         )
-    if text.encode(errors="replace").decode() != text:
+    if storable(text) != text:
         raise InvalidInput(f"The {label} is not valid Unicode.", "Give it as UTF-8 text.")
     return scrub(text)[0]
 

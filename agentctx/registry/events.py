@@ -12,6 +12,7 @@ from agentctx._core import files
 from agentctx._core.deadline import Deadline
 from agentctx._core.lock import locked
 from agentctx._core.secrets import scrub
+from agentctx._core.text import storable
 from agentctx.errors import InvalidInput
 
 DECISIONS = ("deny", "warn", "pass")
@@ -128,7 +129,7 @@ def _fit(label: str, value: object, limit: int) -> str | None:
     if not isinstance(value, str):
         raise InvalidInput(f"The {label} is of type {type(value).__name__}.", "Give it as text.")
     # Cutting first could leave part of a secret that no rule would recognise.
-    return scrub(value.encode(errors="replace").decode())[0][:limit]
+    return scrub(storable(value))[0][:limit]
 
 
 def _moment(value: object) -> datetime:

@@ -10,6 +10,7 @@ import attrs
 from agentctx._core import gitconfig, github
 from agentctx._core.github import field, garbled
 from agentctx._core.secrets import scrub
+from agentctx._core.text import storable
 from agentctx.backends.github import names
 from agentctx.errors import InvalidInput, NotFound, NotSignedIn, Unavailable
 from agentctx.registry.database import Database, stamp
@@ -202,7 +203,7 @@ def _is_number(value: object) -> bool:
 
 
 def _text(text: str) -> str:
-    return scrub(text.encode(errors="replace").decode())[0]
+    return scrub(storable(text))[0]
 
 
 def _row(name: str, issue: Issue) -> dict[str, object]:

@@ -8,9 +8,10 @@ from typing import Self
 from agentctx._core.added import AddedFile
 from agentctx._core.deadline import DEFAULT_TIMEOUT, Deadline
 from agentctx._core.secrets import scrub
+from agentctx._core.text import printable_line, storable
 from agentctx.errors import InvalidInput
 from agentctx.ledger.api import Ledger
-from agentctx.ledger.fields import MAX_TAG_CHARACTERS, storable
+from agentctx.ledger.fields import MAX_TAG_CHARACTERS
 from agentctx.ledger.note import Note
 from agentctx.retros import Retros
 
@@ -28,7 +29,7 @@ class Run:
                 "The run has no usable name.", f"Give text of 1 to {MAX_TAG_CHARACTERS} characters."
             )
         # The name goes into a commit's subject, so it is one printable line.
-        line = " ".join("".join(c if c.isprintable() else " " for c in storable(scrub(name)[0])).split())
+        line = printable_line(storable(scrub(name)[0]))
         self._name = scrub(line)[0]
         self._ledger = ledger
         self._add_file = add_file

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 
 from agentctx._core.deadline import Deadline
+from agentctx._core.text import printable_line
 from agentctx.errors import Error, NotFound, NotSignedIn, Rejected, Unavailable, Unsupported
 
 _MAX_WORDS = 1000
@@ -32,8 +33,7 @@ class Fault(Exception):
         words = self._words
         for secret in sorted(filter(None, secrets), key=len, reverse=True):
             words = words.replace(secret, "[redacted]")
-        words = "".join(character if character.isprintable() else " " for character in scrub(words)[0])
-        words = " ".join(words.split())[:_MAX_WORDS].rstrip(".")
+        words = printable_line(scrub(words)[0])[:_MAX_WORDS].rstrip(".")
         message = f"The remote {url} {self._what}{': ' if words else ''}{words}."
         return self.kind(message, self._remedy or _REMEDIES[self.kind])
 
