@@ -39,6 +39,11 @@ def find(start: Path) -> GitDirs | None:
     return None
 
 
+def linked(common_dir: Path) -> list[GitDirs]:
+    """What `git worktree add` made, by name. A worktree's folder may be gone, so `worktree` is None."""
+    return [GitDirs(None, head.parent, common_dir) for head in sorted(common_dir.glob("worktrees/*/HEAD"))]
+
+
 def head_branch(dirs: GitDirs) -> str | None:
     """The full name of the ref that HEAD points at, born or not.
 

@@ -110,8 +110,9 @@ class LogReplica:
 def _worktrees(common: Path) -> Iterator[GitDirs]:
     config = gitconfig.load_file(common / "config")
     roots = [] if config.flag("core.bare", False) else [common / (config.get("core.worktree") or "..")]
-    for link in sorted(common.glob("worktrees/*/gitdir")):
-        roots.append((link.parent / os.fsdecode(files.read(link) or b"").strip()).parent)
+    for linked in gitdir.linked(common):
+        if link := files.read(linked.git_dir / "gitdir"):
+            roots.append((linked.git_dir / os.fsdecode(link).strip()).parent)
     for root in roots:
         dirs = gitdir.at(root)
         if dirs and dirs.worktree and dirs.common_dir == common:

@@ -156,10 +156,10 @@ def _copy(
 
 def _check_movable(remote: Repository, advertised: Advertised, ref: str) -> None:
     common = remote.dirs.common_dir
-    heads = list(common.glob("worktrees/*"))
+    heads = gitdir.linked(common)
     if not remote.config.flag("core.bare", remote.dirs.worktree is None):
-        heads.append(common)
-    if any(gitdir.head_branch(GitDirs(None, folder, common)) == ref for folder in heads):
+        heads.append(GitDirs(None, common, common))
+    if any(gitdir.head_branch(dirs) == ref for dirs in heads):
         remedy = "Push to a bare repository (`git clone --bare`), or check out another branch there."
         raise Fault(Rejected, f"has {ref} checked out, so it was not moved", remedy=remedy)
     for name in advertised.refs:

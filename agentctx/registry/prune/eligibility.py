@@ -44,10 +44,10 @@ def current_branches(dirs: GitDirs) -> set[str | None]:
             "Convert it with `git refs migrate --ref-format=files`, or do without pruning.",
         )
     names: list[str | None] = []
-    for folder in (common, *(head.parent for head in common.glob("worktrees/*/HEAD"))):
-        names.append(gitdir.head_branch(GitDirs(None, folder, common)))
+    for each in (GitDirs(None, common, common), *gitdir.linked(common)):
+        names.append(gitdir.head_branch(each))
         for marker in ("rebase-merge/head-name", "rebase-apply/head-name", "BISECT_START"):
-            if content := files.read(folder / marker):
+            if content := files.read(each.git_dir / marker):
                 names.append(os.fsdecode(content).strip())
     return {name and name.removeprefix("refs/heads/") for name in names}
 
