@@ -1,7 +1,6 @@
 """Bringing the runs of a legacy `agents-logs` branch onto `agent-data`. Nothing is deleted."""
 
 import json
-from typing import Any
 
 import attrs
 
@@ -14,11 +13,10 @@ from agentctx.errors import Damaged, Error
 from agentctx.logs import cardfile, diary, indexing, layout, legacy, refs
 from agentctx.logs.listing import RunFiles, card_in, runs_in
 from agentctx.logs.replica import LogReplica
+from agentctx.logs.values import Json
 
 # The legacy commits last folded, so that a run deleted or patched since is not brought back as it was.
 _FOLDED = {refs.LEGACY_TRACKING: "refs/agentctx/folded/origin", refs.LEGACY: "refs/agentctx/folded/local"}
-
-Json = dict[str, Any]
 
 
 @attrs.frozen

@@ -14,8 +14,7 @@ from agentctx.logs.card import card_of
 from agentctx.logs.diary import DiaryLine
 from agentctx.logs.listing import RunFiles, card_in, runs_in
 from agentctx.logs.replica import LogReplica
-
-Json = dict[str, Any]
+from agentctx.logs.values import Json
 
 
 def write(

@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from agentctx._core.deadline import DEFAULT_TIMEOUT
 from agentctx._core.gitdir import GitDirs
@@ -22,9 +21,7 @@ if TYPE_CHECKING:
     from agentctx.registry.events import EventLog
     from agentctx.registry.issues import IssueCache
     from agentctx.registry.prune import Pruner
-    from agentctx.registry.telemetry import Telemetry
-
-Runs = Callable[[], Iterable[tuple[dict[str, Any], Callable[[], Iterable[dict[str, Any]]]]]]
+    from agentctx.registry.telemetry import Runs, Telemetry
 
 
 class Registry:
