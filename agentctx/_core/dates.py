@@ -1,7 +1,7 @@
-"""Dates as people and their tools spell them, brought to the one form that we store."""
+"""Dates as people and their tools spell them, brought to the one form that we store; ages in words."""
 
 import re
-from datetime import UTC, date, datetime
+from datetime import UTC, date, datetime, timedelta
 
 from agentctx.errors import InvalidInput
 
@@ -32,6 +32,13 @@ def iso_date(value: object) -> str:
     except ValueError as error:
         shown = f"{value!r:.60}" if isinstance(value, str) else f"this {type(value).__name__}"
         raise InvalidInput(f"Cannot read {shown} as a date: {error}.", "Write it as YYYY-MM-DD.") from None
+
+
+def ago(age: timedelta) -> str:
+    for unit, seconds in (("day", 86_400), ("hour", 3_600), ("minute", 60)):
+        if (count := int(age.total_seconds() // seconds)) > 0:
+            return f"{count} {unit}{'' if count == 1 else 's'} ago"
+    return "just now"
 
 
 def _is_iso(text: str) -> bool:

@@ -1,11 +1,11 @@
 """`registry issues`."""
 
 from argparse import Namespace
-from datetime import timedelta
 
 import attrs
 
 import agentctx
+from agentctx._core.dates import ago
 from agentctx.cli import output
 from agentctx.cli.parsing import Parser, count, seconds
 from agentctx.registry.issues import STATES, Issue, Snapshot
@@ -60,7 +60,7 @@ def _print(arguments: Namespace, found: Snapshot, text: str) -> int:
         age = {"refreshed_at": found.refreshed_at.isoformat(), "age_seconds": int(found.age.total_seconds())}
         output.emit({"repo": found.repo, **age, "issues": issues})
     else:
-        output.say(f"{found.repo}, refreshed {_age(found.age)}\n{text}")
+        output.say(f"{found.repo}, refreshed {ago(found.age)}\n{text}")
     return 0
 
 
@@ -68,10 +68,3 @@ def _line(issue: Issue) -> str:
     kind = " pull request" if issue.is_pull_request else ""
     labels = f" [{', '.join(issue.labels)}]" if issue.labels else ""
     return output.one_line(f"#{issue.number} ({issue.state}{kind}) {issue.title}{labels}")
-
-
-def _age(age: timedelta) -> str:
-    for unit, length in (("day", 86_400), ("hour", 3_600), ("minute", 60)):
-        if number := int(age.total_seconds() // length):
-            return f"{number} {unit}{'s' * (number > 1)} ago"
-    return "just now"

@@ -1,7 +1,6 @@
 """What the doctor says about one thing."""
 
 from collections.abc import Iterable
-from datetime import timedelta
 from typing import Literal, NamedTuple
 
 import attrs
@@ -36,10 +35,3 @@ def combined(verdicts: Iterable[Verdict], *, otherwise: Verdict) -> Verdict:
     more = f" And {len(found) - _SHOWN:,} more." if len(found) > _SHOWN else ""
     remedies = dict.fromkeys(verdict.remedy for verdict in shown)
     return Verdict(found[0].status, " ".join(verdict.message for verdict in shown) + more, " ".join(remedies))
-
-
-def ago(age: timedelta) -> str:
-    for unit, seconds in (("day", 86_400), ("hour", 3_600), ("minute", 60)):
-        if (count := int(age.total_seconds() // seconds)) > 0:
-            return f"{count} {unit}{'' if count == 1 else 's'} ago"
-    return "just now"

@@ -6,9 +6,10 @@ from collections.abc import Iterator
 from datetime import datetime, timedelta
 
 from agentctx._core import files, gitdir, paths
+from agentctx._core.dates import ago
 from agentctx._core.gitdir import GitDirs
 from agentctx.doctor import gitstate
-from agentctx.doctor.check import Verdict, ago, combined
+from agentctx.doctor.check import Verdict, combined
 from agentctx.errors import Error, NotFound, StoreOff
 from agentctx.ledger.places import Places
 from agentctx.memory import verify

@@ -3,8 +3,9 @@
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
+from agentctx._core.dates import ago
 from agentctx._core.deadline import Deadline
-from agentctx.doctor.check import Verdict, ago, combined
+from agentctx.doctor.check import Verdict, combined
 from agentctx.project import Project
 
 _STALE_PLAN = timedelta(days=14)
