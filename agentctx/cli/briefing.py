@@ -52,10 +52,7 @@ def show_item(arguments: Namespace) -> None:
     from agentctx.briefing.everything import show
 
     item = show(_store(arguments), find_project(), arguments.id)
-    if arguments.json:
-        output.emit(item._asdict())
-    else:
-        output.say(f"{item.id}  {item.title}\n\n{item.text}".rstrip())
+    output.report(arguments, item._asdict(), f"{item.id}  {item.title}\n\n{item.text}".rstrip())
 
 
 def _store(arguments: Namespace) -> "agentctx.Store | None":

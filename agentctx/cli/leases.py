@@ -29,19 +29,13 @@ def _acquire(arguments: Namespace) -> None:
     given = {name: getattr(arguments, name) for name in ("agent", "minutes", "allow_local")}
     with store_of(arguments) as store:
         lease = store.leases.acquire(arguments.task, **given)
-    if arguments.json:
-        output.emit(_as_json(lease))
-    else:
-        output.say(_line(lease))
+    output.report(arguments, _as_json(lease), _line(lease))
 
 
 def _release(arguments: Namespace) -> None:
     with store_of(arguments) as store:
         released = store.leases.release(arguments.task, arguments.agent)
-    if arguments.json:
-        output.emit({"released": released})
-    else:
-        output.say("Released." if released else "Nobody holds that task.")
+    output.report(arguments, {"released": released}, "Released." if released else "Nobody holds that task.")
 
 
 def _list(arguments: Namespace) -> None:

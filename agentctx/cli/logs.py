@@ -141,7 +141,4 @@ def _fold(arguments: Namespace) -> None:
 
 def _sync(arguments: Namespace) -> None:
     report = agentctx.open_project(".").logs.sync()
-    if arguments.json:
-        output.emit({"ok": True, "message": str(report)})
-    else:
-        output.say(str(report))
+    output.report(arguments, {"ok": True, "message": str(report)}, str(report))

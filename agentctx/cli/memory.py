@@ -6,8 +6,9 @@ import attrs
 
 from agentctx._core import text
 from agentctx.cli import memory_records, memory_text, memory_vault, output
-from agentctx.cli.memory_opening import DIR_HELP, MemoryParser, memory_of, report, subcommand
+from agentctx.cli.memory_opening import DIR_HELP, MemoryParser, memory_of, subcommand
 from agentctx.cli.parsing import Parser, count, read_input
+from agentctx.cli.upkeep import report_findings
 
 _MAX_SUMMARY_BYTES = 1_000_000
 
@@ -41,14 +42,14 @@ def define_memory(parser: Parser) -> None:
 def _startup(arguments: Namespace) -> None:
     with memory_of(arguments) as memory:
         begun = memory.startup(project=arguments.project, task=arguments.task, context=arguments.context)
-    report(arguments, attrs.asdict(begun), memory_text.startup(begun))
+    output.report(arguments, attrs.asdict(begun), memory_text.startup(begun))
 
 
 def _search(arguments: Namespace) -> None:
     with memory_of(arguments) as memory:
         hits = memory.search(" ".join(arguments.query), limit=arguments.limit)
     lines = [f"{hit.path}  {output.one_line(hit.title)}\n    {output.one_line(hit.text)}" for hit in hits]
-    report(arguments, [attrs.asdict(hit) for hit in hits], "\n".join(lines) or "Nothing matches.")
+    output.report(arguments, [attrs.asdict(hit) for hit in hits], "\n".join(lines) or "Nothing matches.")
 
 
 def _archive(arguments: Namespace) -> None:
@@ -58,13 +59,10 @@ def _archive(arguments: Namespace) -> None:
     with memory_of(arguments) as memory:
         done = memory.archive(summaries=summaries)
     output.report_redactions(done.redactions)
-    report(arguments, attrs.asdict(done), memory_text.archived(done))
+    output.report(arguments, attrs.asdict(done), memory_text.archived(done))
 
 
 def _verify(arguments: Namespace) -> int:
     with memory_of(arguments) as memory:
         findings = memory.verify(repair=arguments.repair)
-    lines = [f"{f.code}: {f.message}\n    {'Repaired.' if f.repaired else f.repair}" for f in findings]
-    sound = f"The memory at {memory.path} is sound."
-    report(arguments, [attrs.asdict(finding) for finding in findings], "\n".join(lines) or sound)
-    return int(not all(finding.repaired for finding in findings))
+    return report_findings(arguments, findings, f"The memory at {memory.path} is sound.")

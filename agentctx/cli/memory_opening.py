@@ -6,7 +6,6 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
 import agentctx
-from agentctx.cli import output
 from agentctx.cli.parsing import Parser, store_of
 from agentctx.errors import InvalidInput, NotFound
 
@@ -48,10 +47,3 @@ def _working_project() -> str | None:
         return agentctx.open_project().name
     except NotFound:
         return None
-
-
-def report(arguments: Namespace, value: object, text: str) -> None:
-    if arguments.json:
-        output.emit(value)
-    else:
-        output.say(text)

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import attrs
 
 from agentctx.cli import memory_text, output
-from agentctx.cli.memory_opening import memory_of, report, subcommand
+from agentctx.cli.memory_opening import memory_of, subcommand
 from agentctx.errors import NotFound
 
 if TYPE_CHECKING:
@@ -60,7 +60,9 @@ def _identity(arguments: Namespace) -> None:
             previous = memory.identity.set(arguments.field, arguments.value)
         profile = memory.identity.get()
     if arguments.field is None:
-        report(arguments, attrs.asdict(profile), memory_text.identity(profile) or "No identity is recorded.")
+        output.report(
+            arguments, attrs.asdict(profile), memory_text.identity(profile) or "No identity is recorded."
+        )
         return
     from agentctx.memory.identityfile import field_key
 
@@ -70,7 +72,7 @@ def _identity(arguments: Namespace) -> None:
         value = fields.get(label or "")
         line = f"{label}: {value}" if value else f"Cleared {arguments.field}."
         change = f" (was: {previous})" if previous and previous != value else ""
-        report(
+        output.report(
             arguments,
             {"field": label or arguments.field, "value": value, "previous": previous},
             line + change,
@@ -78,7 +80,7 @@ def _identity(arguments: Namespace) -> None:
     elif label is None:
         raise NotFound(f"The identity has no field {arguments.field!r}.", f"Use one of: {', '.join(fields)}.")
     else:
-        report(arguments, {"field": label, "value": fields[label]}, fields[label] or "")
+        output.report(arguments, {"field": label, "value": fields[label]}, fields[label] or "")
 
 
 def _never(arguments: Namespace) -> None:
@@ -88,21 +90,21 @@ def _never(arguments: Namespace) -> None:
         if arguments.rule is not None:
             memory.identity.add_never_do(arguments.rule)
         rules = memory.identity.get().never_do
-    report(arguments, rules, memory_text.bullets(rules) or "The never-do list is empty.")
+    output.report(arguments, rules, memory_text.bullets(rules) or "The never-do list is empty.")
 
 
 def _pref(arguments: Namespace) -> None:
     with memory_of(arguments) as memory:
         saved = memory.prefs.set(arguments.category, arguments.key, arguments.value, source=arguments.source)
     output.report_redactions(saved.redactions)
-    report(arguments, attrs.asdict(saved), memory_text.captured(saved))
+    output.report(arguments, attrs.asdict(saved), memory_text.captured(saved))
 
 
 def _prefs(arguments: Namespace) -> None:
     with memory_of(arguments) as memory:
         found = memory.prefs.list(arguments.category)
     shown = memory_text.preferences(found) or "No preferences are recorded."
-    report(arguments, [attrs.asdict(preference) for preference in found], shown)
+    output.report(arguments, [attrs.asdict(preference) for preference in found], shown)
 
 
 def _journal(arguments: Namespace) -> None:
@@ -115,7 +117,7 @@ def _journal(arguments: Namespace) -> None:
             return
         found = memory.journal.entries(arguments.day)
     shown = "\n\n".join(map(memory_text.entry, found)) or "That day has no entries, or is archived."
-    report(arguments, [attrs.asdict(entry) for entry in found], shown)
+    output.report(arguments, [attrs.asdict(entry) for entry in found], shown)
 
 
 def _handover(arguments: Namespace) -> None:
@@ -128,14 +130,14 @@ def _handover(arguments: Namespace) -> None:
         else:
             entry = memory.journal.handover(arguments.last_action, project=arguments.project, **details)
     if entry is None:
-        report(arguments, None, "There is no handover yet.")
+        output.report(arguments, None, "There is no handover yet.")
     else:
         _report_entry(arguments, entry)
 
 
 def _report_entry(arguments: Namespace, entry: "Entry") -> None:
     output.report_redactions(entry.redactions)
-    report(arguments, attrs.asdict(entry), memory_text.entry(entry))
+    output.report(arguments, attrs.asdict(entry), memory_text.entry(entry))
 
 
 def _playbook(arguments: Namespace) -> None:
@@ -146,7 +148,9 @@ def _playbook(arguments: Namespace) -> None:
         if arguments.name is None:
             found = memory.playbooks.list()
             shown = "\n".join(f"{book.name}  {output.one_line(book.title)}" for book in found)
-            report(arguments, [attrs.asdict(book) for book in found], shown or "There are no playbooks.")
+            output.report(
+                arguments, [attrs.asdict(book) for book in found], shown or "There are no playbooks."
+            )
             return
         if is_saving:
             book = memory.playbooks.save(
@@ -155,4 +159,4 @@ def _playbook(arguments: Namespace) -> None:
         else:
             book = memory.playbooks.get(arguments.name)
     output.report_redactions(book.redactions)
-    report(arguments, attrs.asdict(book), book.text.rstrip("\n"))
+    output.report(arguments, attrs.asdict(book), book.text.rstrip("\n"))

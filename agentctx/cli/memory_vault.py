@@ -10,7 +10,7 @@ import attrs
 
 from agentctx._core import text
 from agentctx.cli import output
-from agentctx.cli.memory_opening import MemoryParser, memory_of, report, subcommand
+from agentctx.cli.memory_opening import MemoryParser, memory_of, subcommand
 from agentctx.cli.parsing import Parser, read_input
 from agentctx.errors import InvalidInput
 
@@ -44,7 +44,7 @@ def define(parser: Parser) -> None:
 def _set(arguments: Namespace) -> None:
     with memory_of(arguments) as memory:
         secret = memory.vault.set(arguments.service, _value(), notes=arguments.notes)
-    report(arguments, attrs.asdict(secret), f"Stored the secret for {secret.service}.")
+    output.report(arguments, attrs.asdict(secret), f"Stored the secret for {secret.service}.")
 
 
 def _value() -> str:
@@ -86,20 +86,22 @@ def _list(arguments: Namespace) -> None:
     with memory_of(arguments) as memory:
         secrets = memory.vault.list()
     lines = [f"{s.stored}  {s.service}{'' if s.is_encrypted else '  (plain text)'}" for s in secrets]
-    report(arguments, [attrs.asdict(secret) for secret in secrets], "\n".join(lines) or "The vault is empty.")
+    output.report(
+        arguments, [attrs.asdict(secret) for secret in secrets], "\n".join(lines) or "The vault is empty."
+    )
 
 
 def _remove(arguments: Namespace) -> None:
     with memory_of(arguments) as memory:
         memory.vault.remove(arguments.service)
-    report(arguments, {"removed": arguments.service}, f"Removed the secret for {arguments.service}.")
+    output.report(arguments, {"removed": arguments.service}, f"Removed the secret for {arguments.service}.")
 
 
 def _encrypt(arguments: Namespace) -> None:
     with memory_of(arguments) as memory:
         secrets = memory.vault.encrypt_plain()
     lines = [f"Encrypted {secret.file}." for secret in secrets] or ["Nothing in the vault is plain text."]
-    report(arguments, [attrs.asdict(secret) for secret in secrets], "\n".join(lines))
+    output.report(arguments, [attrs.asdict(secret) for secret in secrets], "\n".join(lines))
     if secrets:
         output.tell("Backups and git history may still hold the plain text. If so, change those secrets.")
 

@@ -56,10 +56,7 @@ def _note(arguments: Namespace) -> None:
         note = store.ledger.append(arguments.kind, arguments.title, **given)
         output.report_redactions(note.redactions)
         sync_after_write(store, arguments, f"Note {note.id}")
-    if arguments.json:
-        output.emit(note.to_json())
-    else:
-        output.say(_heading(note.to_json()))
+    output.report(arguments, note.to_json(), _heading(note.to_json()))
 
 
 def _notes(arguments: Namespace) -> None:

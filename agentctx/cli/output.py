@@ -2,6 +2,7 @@
 
 import json
 import sys
+from argparse import Namespace
 from collections.abc import Sequence
 
 from agentctx.errors import Error, LeaseHeld
@@ -25,6 +26,14 @@ def warn(message: str) -> None:
 def emit(value: object) -> None:
     is_utf8 = (sys.stdout.encoding or "").lower() == "utf-8"
     print(json.dumps(value, ensure_ascii=not is_utf8, separators=(",", ":"), default=_as_text))
+
+
+def report(arguments: Namespace, value: object, text: str) -> None:
+    """A command's result: `value` under --json, else `text`."""
+    if arguments.json:
+        emit(value)
+    else:
+        say(text)
 
 
 def _as_text(value: object) -> str:

@@ -113,7 +113,4 @@ def _as_text(row: dict[str, Any]) -> str:
 
 def _report(arguments: Namespace) -> None:
     text = agentctx.open_project().registry.report()
-    if arguments.json:
-        output.emit({"markdown": text})
-    else:
-        output.say(text.rstrip())
+    output.report(arguments, {"markdown": text}, text.rstrip())

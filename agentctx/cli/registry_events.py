@@ -35,10 +35,7 @@ def _record(arguments: Namespace) -> int:
         session_id=arguments.session,
         reason=arguments.reason,
     )
-    if arguments.json:
-        output.emit(as_json(event))
-    else:
-        output.say(_line(event))
+    output.report(arguments, as_json(event), _line(event))
     return 0
 
 

@@ -30,10 +30,7 @@ def _prune(arguments: Namespace) -> int:
     floors = {"days": arguments.days, "event_days": arguments.event_days}
     if arguments.list:
         names = pruner.holdings()
-        if arguments.json:
-            output.emit(names)
-        else:
-            output.say("\n".join(names) or "Nothing is held.")
+        output.report(arguments, names, "\n".join(names) or "Nothing is held.")
     elif arguments.restore is not None:
         back = pruner.restore(None if arguments.restore is True else arguments.restore)
         summary = f"Restored {len(back.items)} item(s) from {back.holding}."

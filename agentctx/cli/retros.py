@@ -30,10 +30,7 @@ def _add(arguments: Namespace) -> None:
         added = store.retros.add(arguments.run_id, arguments.scope_key, arguments.window, markdown)
         sync_after_write(store, arguments, "The retro")
     output.report_redactions(added.redactions)
-    if arguments.json:
-        output.emit({"path": added.path, "redactions": added.redactions})
-    else:
-        output.say(str(added.path))
+    output.report(arguments, {"path": added.path, "redactions": added.redactions}, str(added.path))
 
 
 def _list(arguments: Namespace) -> None:

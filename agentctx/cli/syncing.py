@@ -49,7 +49,4 @@ def _sync(arguments: Namespace) -> None:
         report = store.sync(
             accept_rewrite=arguments.accept_rewrite, restore=arguments.restore, timeout=arguments.timeout
         )
-    if arguments.json:
-        output.emit(attrs.asdict(report, filter=attrs.filters.exclude("_noun")))
-    else:
-        output.say(str(report))
+    output.report(arguments, attrs.asdict(report, filter=attrs.filters.exclude("_noun")), str(report))

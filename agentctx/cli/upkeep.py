@@ -1,9 +1,11 @@
-"""`check`."""
+"""`check`, and how what any check finds is printed."""
 
 from argparse import Namespace
+from collections.abc import Sequence
 
 import attrs
 
+from agentctx._core.finding import Finding
 from agentctx.cli import output
 from agentctx.cli.parsing import Parser, store_of
 
@@ -16,12 +18,11 @@ def define_check(parser: Parser) -> None:
 def _check(arguments: Namespace) -> int:
     with store_of(arguments) as store:
         findings = store.check(repair=arguments.repair)
-    if arguments.json:
-        output.emit([attrs.asdict(finding) for finding in findings])
-    else:
-        for finding in findings:
-            advice = "Repaired." if finding.repaired else finding.repair
-            output.say(f"{finding.code}: {finding.message}\n    {advice}")
-        if not findings:
-            output.say(f"The store at {store.path} is sound.")
+    return report_findings(arguments, findings, f"The store at {store.path} is sound.")
+
+
+def report_findings(arguments: Namespace, findings: Sequence[Finding], if_none: str) -> int:
+    """Gives the exit code: 1 while any finding is unrepaired."""
+    lines = [f"{f.code}: {f.message}\n    {'Repaired.' if f.repaired else f.repair}" for f in findings]
+    output.report(arguments, [attrs.asdict(finding) for finding in findings], "\n".join(lines) or if_none)
     return int(not all(finding.repaired for finding in findings))
