@@ -1,6 +1,8 @@
 """Text from outside: the one decoder for files that others wrote, and making it fit to store or show."""
 
 import codecs
+import json
+from typing import Any
 
 from agentctx.errors import InvalidInput
 
@@ -35,6 +37,14 @@ def decode(data: bytes, name: str) -> str:
             f"{name}, line {line}: this is not {family} text (byte 0x{error.object[error.start]:02x}).",
             "Save the file as UTF-8 and try again.",
         ) from None
+
+
+def parse_json(source: str, name: str, remedy: str) -> Any:
+    """The value that `source` spells. Raises InvalidInput, naming `name` and the place, if there is none."""
+    try:
+        return json.loads(source)
+    except (ValueError, RecursionError) as error:
+        raise InvalidInput(f"{name} is not JSON: {error}.", remedy) from None
 
 
 def storable(text: str) -> str:

@@ -1,14 +1,12 @@
 """`agentctx learning owners|route|preview|apply`."""
 
 import argparse
-import json
 import shlex
 from typing import TYPE_CHECKING, Any
 
 from agentctx._core import text
 from agentctx._core.deadline import DEFAULT_TIMEOUT
 from agentctx.cli import output, parsing
-from agentctx.errors import InvalidInput
 
 if TYPE_CHECKING:
     from agentctx.learning.ending import Ending
@@ -49,12 +47,8 @@ def _words(command: str) -> list[str]:
 
 
 def _proposals(name: str) -> Any:
-    try:
-        given = json.loads(text.decode(parsing.read_input(name, MAX_INPUT_BYTES), name))
-    except InvalidInput:
-        raise
-    except (ValueError, RecursionError) as error:
-        raise InvalidInput(f"{name} is not JSON: {error}.", "Give a list of proposals.") from None
+    source = text.decode(parsing.read_input(name, MAX_INPUT_BYTES), name)
+    given = text.parse_json(source, name, "Give a list of proposals.")
     return [given] if isinstance(given, dict) else given
 
 

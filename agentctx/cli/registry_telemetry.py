@@ -1,15 +1,13 @@
 """`registry telemetry`."""
 
-import json
 from argparse import Namespace
 
 import attrs
 
 import agentctx
-from agentctx._core.text import decode
+from agentctx._core.text import decode, parse_json
 from agentctx.cli import output
 from agentctx.cli.parsing import Parser, read_input
-from agentctx.errors import InvalidInput
 from agentctx.registry.telemetry import FLOOR, GROUPS, Usage
 
 _MAX_BYTES = 10_000_000
@@ -35,10 +33,7 @@ def define(parser: Parser) -> None:
 def _record(arguments: Namespace) -> int:
     name = "Standard input" if arguments.file == "-" else arguments.file
     text = decode(read_input(arguments.file, _MAX_BYTES), name)
-    try:
-        usage = json.loads(text)
-    except (ValueError, RecursionError) as error:
-        raise InvalidInput(f"{name} is not JSON: {error}.", "Give one usage object.") from None
+    usage = parse_json(text, name, "Give one usage object.")
     stored = agentctx.open_project().registry.telemetry.record(
         usage, run=arguments.run_id, role=arguments.role, sprint=arguments.sprint, dispatch=arguments.dispatch
     )

@@ -1,6 +1,5 @@
 """The layout of run folders, and reading them. No symbolic link is followed."""
 
-import json
 import os
 import re
 from collections.abc import Iterator
@@ -90,10 +89,7 @@ def read_object(path: Path) -> dict[str, Any]:
         if path.stat().st_size > MAX_JSON_BYTES:
             raise LimitExceeded(f"{path} has more than {MAX_JSON_BYTES:,} bytes.", "Shorten it.")
         content = text.decode(path.read_bytes(), str(path))
-    try:
-        value = json.loads(content)
-    except (ValueError, RecursionError) as error:
-        raise InvalidInput(f"{path} is not JSON: {error}.", "Correct it.") from None
+    value = text.parse_json(content, str(path), "Correct it.")
     if not isinstance(value, dict):
         raise InvalidInput(f"{path} is not a JSON object.", "Write it as {...}.")
     return value

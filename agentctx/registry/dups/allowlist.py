@@ -1,6 +1,5 @@
 """The pairs of names that a project has accepted as alike."""
 
-import json
 from pathlib import Path
 
 from agentctx._core import files, text
@@ -23,10 +22,7 @@ def load(root: Path) -> Allowed:
 
 
 def _parse(source: str, file: Path) -> Allowed:
-    try:
-        document = json.loads(source.strip() or "{}")
-    except (ValueError, RecursionError) as error:
-        raise InvalidInput(f"{file} is not JSON: {error}.", _REMEDY) from None
+    document = text.parse_json(source.strip() or "{}", str(file), _REMEDY)
     if not isinstance(document, dict):
         raise InvalidInput(f"{file} is not a JSON object.", _REMEDY)
     if document.get("version", 1) not in (1, "1"):
