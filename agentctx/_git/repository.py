@@ -108,7 +108,7 @@ class Repository:
             lock.fill(f"{new}\n".encode())
             yield
             lock.commit()
-        if name.startswith("refs/heads/"):
+        if name.startswith("refs/heads/") and not self.config.flag("core.bare", False):  # As git does.
             self._log_move(name, old, new)
 
     def commit(self, tree: str, parent: str | None, message: str, *, also_after: str | None = None) -> str:

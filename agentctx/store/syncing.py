@@ -104,6 +104,7 @@ def _with_remote(
             memory, remote, replica.advertised, origin.ensure_private, on_rewrite, deadline, push=push
         ):
             report = joined(report, report_of(remote.url, exchanged))
+            report = attrs.evolve(report, notices=("The memory was synced too.", *report.notices))
     return attrs.evolve(
         report,
         received=tuple(fields_of(note).id for note in replica.arrived.added),

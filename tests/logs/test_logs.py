@@ -202,3 +202,20 @@ def test_a_card_that_a_partial_clone_lacks_is_not_written_over(clones, tmp_path)
         logs.write(card("r1", status="done"))
     logs.sync()
     assert logs.write(card("r1", status="done")).caller == {"kept": True}
+
+
+def test_a_long_diary_is_still_streamed_after_it_has_grown(clones):
+    logs, lines = clones[0].logs, [{"kind": "said", "text": f"{number} " * 1000} for number in range(1000)]
+    logs.write(card("r1"), lines[:900])
+    logs.write(card("r1"), lines)
+    stream = logs.raw_diary("r1")
+    tracemalloc.start()
+    count, peak = sum(1 for _ in stream), tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert (count, peak < 2_000_000) == (1000, True)
+
+
+def test_a_push_leaves_no_reflog_that_would_keep_purged_commits_in_a_bare_remote(clones, tmp_path):
+    clones[0].logs.write(card("r1"))
+    clones[0].logs.sync()
+    assert not (tmp_path / "origin.git/logs").exists()
