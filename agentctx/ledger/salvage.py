@@ -40,7 +40,7 @@ def new_notes(damaged: bytes, committed: Sequence[Json]) -> list[Json]:
 def emptied(damaged: bytes) -> document.Document | None:
     """A ledger with no notes and the keys that stand before them in `damaged`, if those are sound."""
     source = _lenient_text(damaged)
-    if opening := re.search(r'(\r?\n)?[ \t]*+"notes"\s*+:\s*+\[', source[:MAX_NOTE_BYTES]):
+    if opening := re.search(r'(\r?\n)?(?<![ \t])[ \t]*+"notes"\s*+:\s*+\[', source[:MAX_NOTE_BYTES]):
         newline = opening[1] or ""
         with suppress(Damaged):
             return document.parse(scrub_file(f"{source[: opening.end()]}]{newline}}}{newline}".encode())[0])

@@ -76,9 +76,11 @@ def put(text: str, item: Line) -> str:
     is_rule = item.key.startswith(f"{NEVER}:")
     new = f"- {escape(item.value)}" if is_rule else f"- **{item.label}**: {escape(item.value)}".rstrip()
     if old := keyed.items(parsed).get(item.key):
-        start = _FIELD.match(old.text)
+        start = _FIELD.match(old.text.lstrip())
         if start and field_key(start["bold"] or start["plain"]) == item.key:
-            new = f"{start[0].rstrip()} {escape(item.value)}".rstrip()
+            # With less indentation, the line would take the next one for its continuation.
+            indent = old.text.removesuffix(old.text.lstrip())
+            new = f"{indent}{start[0].rstrip()} {escape(item.value)}".rstrip()
         lines[old.at : old.at + old.text.count("\n") + 1] = [new]
         return keyed.join(lines)
     section = NEVER if is_rule else _HOMES.get(item.key, item.place if item.place in _HEADINGS else "who")

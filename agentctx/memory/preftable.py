@@ -38,6 +38,8 @@ def put(text: str, item: Line) -> str:
     if old := keyed.items(parsed).get(item.key):
         lines[old.at] = _row(old.place, _fitted(old), v=item.value, c=item.when)
         stale = {row.at for row in _rows(parsed) if not row.key and keyed.fold(row.label) == item.key}
+        # A stray rule would make a foreign table's head of the row that comes to stand above it.
+        stale |= {at + 1 for at in stale if at + 1 < len(lines) and _is_rule(lines[at + 1])}
         return keyed.join([line for at, line in enumerate(lines) if at not in stale])
     table = [line for line in parsed if line.place and (line.frame or line.label)]
     place = table[-1].place if table and "c" in table[-1].place else ""
@@ -66,9 +68,8 @@ def is_later(one: Line, other: Line) -> bool:
 
 def faults(text: str) -> Iterator[tuple[int, str, bool]]:
     """Each line number, what is wrong there, and whether `mend` puts it right."""
-    parsed = parse(text)
-    for line in parsed:
-        if _added_before(parsed, line):
+    for added, line in _with_additions(parse(text)):
+        if added:
             yield line.at + 1, "the table lacks its head, or the rule under it", True
         if line.frame or not line.place or (not line.text.lstrip().startswith("|") and not line.label):
             continue
@@ -85,10 +86,9 @@ def faults(text: str) -> Iterator[tuple[int, str, bool]]:
 
 def mend(text: str) -> str:
     """`text` with well-formed tables that read as these do."""
-    parsed = parse(text)
     lines = []
-    for line in parsed:
-        lines += _added_before(parsed, line)
+    for added, line in _with_additions(parse(text)):
+        lines += added
         is_ragged = line.label and not line.frame and len(_cells(line.text)) != len(line.place)
         lines.append(_row(line.place, _fitted(line)) if is_ragged else line.text)
     return keyed.join(lines)
@@ -110,19 +110,24 @@ def _rows(parsed: list[Line]) -> list[Line]:
     return [line for line in parsed if line.label and not line.frame]
 
 
-def _added_before(parsed: list[Line], line: Line) -> list[str]:
+def _with_additions(parsed: list[Line]) -> Iterator[tuple[list[str], Line]]:
+    above, head = None, _HEAD[0]
+    for line in parsed:
+        yield _added_before(line, above, head), line
+        above, head = line, line.text if line.frame and line.label != "-" else head
+
+
+def _added_before(line: Line, above: Line | None, head: str) -> list[str]:
     """What a row needs above it to be part of a table."""
     if line.frame or not line.label:
         return []
-    above = parsed[line.at - 1] if line.at else None
     rule = "|" + "---|" * len(line.place)
     if above and above.place and above.text.strip():
         if above.frame:
             return [] if above.label == "-" else [rule]
         if "|" in above.text:
             return []
-    heads = [head.text for head in parsed[: line.at] if head.frame and head.label != "-"]
-    return [*([""] if above and above.text.strip() else []), heads[-1] if heads else _HEAD[0], rule]
+    return [*([""] if above and above.text.strip() else []), head, rule]
 
 
 def _lines(lines: list[str]) -> Iterator[Line]:
@@ -184,7 +189,8 @@ def _row(place: str, cells: list[str], **changes: str) -> str:
         if column in place:
             at = place.index(column)
             cells[at] = f" {escape(value)} ".ljust(len(cells[at]) if cells[at].endswith("  ") else 0)
-    return f"|{'|'.join(cells)}|"
+    # A backslash that ends a cell would escape the pipe after it.
+    return "|" + "".join(f"{cell} |" if cell.endswith("\\") else f"{cell}|" for cell in cells)
 
 
 def _is_rule(text: str) -> bool:

@@ -85,8 +85,18 @@ def _walk(value: Any, key: str, found: list[str]) -> Any:
 
 
 def _scrub_document(text: str, found: list[str]) -> str:
-    if _is_json(text):
-        return _scrub_json_text(text, found)
+    # Replacing a secret can take a bad escape with it: first a line becomes JSON, and then the whole.
+    for _ in range(3):
+        if _is_json(text):
+            return _scrub_json_text(text, found)
+        count = len(found)
+        text = _scrub_lines(text, found)
+        if len(found) == count:
+            break
+    return text
+
+
+def _scrub_lines(text: str, found: list[str]) -> str:
     # Line by line, so that one torn record does not hide the escapes in the others.
     pieces = []
     for is_json, lines in groupby(text.split("\n"), _is_json_record):

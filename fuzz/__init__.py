@@ -1,0 +1,1 @@
+"""Fuzzing of the parsers that agentctx has of its own: `python -m fuzz [--seconds N] [TARGET...]`."""

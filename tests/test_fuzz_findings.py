@@ -1,0 +1,42 @@
+"""What fuzzing has found, each cut down to a small input."""
+
+import json
+
+from agentctx._core.secrets import scrub_file
+from agentctx.ledger import salvage
+from agentctx.memory import identityfile, keyed, preftable
+
+
+def values(lines):
+    return {key: line.value for key, line in keyed.items(lines).items()}
+
+
+def test_mending_a_row_that_ends_in_a_backslash_keeps_its_value():
+    assert values(preftable.parse(preftable.mend("| folder | C:\\"))) == {"folder": "C:\\"}
+
+
+def test_dropping_a_stale_row_above_a_stray_rule_hides_no_preference():
+    text = "| font | mono |\n| theme | old |\n|---|---|\n| theme | dark |\n"
+    item = keyed.Line("", 0, key="theme", label="theme", value="light")
+    assert values(preftable.parse(preftable.put(text, item))) == {"font": "mono", "theme": "light"}
+
+
+def test_setting_an_indented_field_does_not_swallow_the_next_line():
+    item = keyed.Line("", 0, key="name", label="Name", value="B")
+    text = identityfile.put("## Who\n  **Name**: A\n  a remark\n", item)
+    assert text == "## Who\n  **Name**: B\n  a remark\n"
+
+
+def test_a_line_that_scrubbing_turns_into_json_is_scrubbed_as_json():
+    clean, _ = scrub_file(b'{"api_key": ["x1y2z3"], "a": "pwd=x\\:y"}')
+    assert json.loads(clean)["api_key"] == ["[redacted:api-key]"]
+
+
+def test_a_damaged_ledger_with_a_long_run_of_spaces_keeps_its_keys():
+    emptied = salvage.emptied(b'{"name":' + b" " * 60_000 + b'"x",\n  "notes": [{"ti')
+    assert json.loads(emptied.data) == {"name": "x", "notes": []}
+
+
+def test_each_of_many_rows_without_a_head_is_reported():
+    text = "".join(f"| key {number} | value | |\n\n" for number in range(3000))
+    assert len(list(preftable.faults(text))) == 3000
