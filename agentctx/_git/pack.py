@@ -26,6 +26,7 @@ BLOB = 3
 _HEADER_SIZE = 12
 _CHECKSUM_SIZE = 20
 _MIN_DELTA_SIZE = 2048
+_MAX_UNSTREAMED = 1 << 20
 # Past either of these a pack is left as it is and the next begins, which bounds the cost of the copy.
 _MAX_OBJECTS = 6000
 _MAX_GROWTH = 4 << 20
@@ -70,7 +71,7 @@ class RollingPack:
         if bytes.fromhex(object_id) in self._entries:
             return
         offset, body = self._size, None
-        is_large = kind == BLOB and len(data) >= _MIN_DELTA_SIZE
+        is_large = kind == BLOB and len(data) >= _MIN_DELTA_SIZE and _may_be_delta(data)
         if is_large and self._chain:
             body = self._as_delta(object_id, data)
         if body is None:
@@ -195,3 +196,8 @@ def _sweep(own: Path, folder: Path) -> None:
 def packed(kind: int, base: int | bytes | None, data: bytes) -> bytes:
     """One entry of a pack. A delta's `base` is a distance or a binary id."""
     return bytes(pack_object_header(kind, base, len(data), SHA1)) + zlib.compress(data, 1)
+
+
+def _may_be_delta(data: bytes) -> bool:
+    """A delta cannot be read in pieces. Of the big files, only a ledger is always read whole anyway."""
+    return len(data) <= _MAX_UNSTREAMED or b'"notes"' in data[:_MAX_UNSTREAMED].lower()
