@@ -99,7 +99,7 @@ def fuzz(session: nox.Session) -> None:
     run_package(session, "fuzz")
 
 
-@nox.session
+@nox.session(reuse_venv=False)
 @nox.parametrize(
     ("python", "source", "versions", "has_git"),
     [
