@@ -1,0 +1,1 @@
+"""Many writers against a real Gitea, under faults. See docs/soak.md."""
