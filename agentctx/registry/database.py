@@ -57,7 +57,7 @@ class Database:
 
     def branch(self) -> str | None:
         branch = gitdir.head_branch(self.dirs)
-        return branch and branch.removeprefix("refs/heads/")
+        return branch and storable(branch.removeprefix("refs/heads/"))
 
     @contextmanager
     def reading(self, *, timeout: float = DEFAULT_TIMEOUT) -> Iterator[sqlite3.Connection]:
@@ -110,7 +110,7 @@ class Database:
         try:
             with (
                 self._guard,
-                closing(sqlite3.connect(target, min(deadline.left, 1e6), isolation_level=None)) as db,
+                closing(sqlite3.connect(target, timeout=min(deadline.left, 1e6), isolation_level=None)) as db,
             ):
                 db.row_factory = sqlite3.Row
                 yield db
