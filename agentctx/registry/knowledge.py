@@ -8,6 +8,7 @@ import attrs
 
 from agentctx._core import fulltext
 from agentctx._core.deadline import DEFAULT_TIMEOUT
+from agentctx.errors import InvalidInput
 from agentctx.registry.database import Database, clean
 from agentctx.registry.table import MAX_BODY, MAX_TITLE, Row, Table, listed, one_of
 
@@ -68,6 +69,8 @@ class Knowledge:
         timeout: float = DEFAULT_TIMEOUT,
     ) -> builtins.list[Entry]:
         """Newest first. A tag matches in any letter case."""
+        if not isinstance(tag, str | None):
+            raise InvalidInput("The tag is not text.", "Give it as a string.")
         found = self._table.find(timeout, kind=kind and one_of("kind", kind, KINDS), pinned=pinned)
         return [entry for entry in found if tag is None or tag.casefold() in map(str.casefold, entry.tags)]
 
@@ -75,6 +78,8 @@ class Knowledge:
         self, text: str, *, kind: str | None = None, limit: int = 10, timeout: float = DEFAULT_TIMEOUT
     ) -> builtins.list[Entry]:
         """The entries that fit any text best, best first."""
+        if not (isinstance(text, str) and isinstance(limit, int)):
+            raise InvalidInput("A search takes text, and a whole number as its limit.", "Check them.")
         if not self._database.exists():
             return []
         where = "EXISTS (SELECT 1 FROM knowledge k WHERE k.id = {row} AND k.kind = coalesce(?, k.kind))"

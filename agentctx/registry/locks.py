@@ -58,7 +58,11 @@ class Lock:
             self.release()
 
     def _expiry(self, minutes: float) -> datetime.datetime:
-        if not isinstance(minutes, int | float) or not 0 < minutes <= MAX_MINUTES:
+        if (
+            isinstance(minutes, bool)
+            or not isinstance(minutes, int | float)
+            or not 0 < minutes <= MAX_MINUTES
+        ):
             raise InvalidInput(
                 "That is no time for a lock.", f"Give over 0 and at most {MAX_MINUTES} minutes."
             )

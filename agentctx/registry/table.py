@@ -24,6 +24,10 @@ def one_of(label: str, value: object, choices: Collection[str]) -> str:
 
 
 def listed(label: str, values: Iterable[str]) -> str:
+    if not isinstance(values, Iterable):
+        raise InvalidInput(
+            f"A {type(values).__name__} cannot be given as {label}.", "Give a list of strings."
+        )
     items = [values] if isinstance(values, str) else list(values)
     if len(items) > MAX_ITEMS:
         raise LimitExceeded(f"There are over {MAX_ITEMS:,} items as {label}.", "Give fewer.")
@@ -84,7 +88,7 @@ class Table(Generic[Record]):
 
 
 def _bounded(row_id: object) -> int:
-    if not isinstance(row_id, int):
+    if isinstance(row_id, bool) or not isinstance(row_id, int):
         raise InvalidInput("A row's id is a whole number.", "Pass the `id` of a record.")
     return max(-1, min(row_id, 1 << 62))
 

@@ -108,3 +108,27 @@ def test_the_commands_print_rows_and_exit_3_on_a_held_lock(registry):
     assert "tags: a; b" in command("registry", "knowledge", "get", 1).stdout
     steps = [("acquire", "a"), ("acquire", "b"), ("release", "b"), ("release", "a")]
     assert [command("registry", "locks", verb, "db", who).returncode for verb, who in steps] == [0, 3, 3, 0]
+
+
+def test_a_value_of_the_wrong_type_is_refused_and_changes_nothing(registry):
+    entry = registry.knowledge.add("note", "kept")
+    for call in (
+        lambda: registry.locks.acquire("db", holder="a", minutes=True),
+        lambda: registry.knowledge.pin(True),
+        lambda: registry.knowledge.add("note", "t", tags=None),
+        lambda: registry.knowledge.list(tag=5),
+        lambda: registry.knowledge.search(None),
+        lambda: registry.knowledge.search("kept", limit=None),
+        lambda: registry.focus.set("goal", ready=5),
+    ):
+        with pytest.raises(agentctx.InvalidInput):
+            call()
+    assert (registry.knowledge.list(), registry.locks.list(), registry.focus.list()) == ([entry], [], [])
+
+
+def test_a_branch_whose_name_is_not_utf8_takes_rows_and_keeps_them_from_a_prune(registry, home):
+    (home / ".git/HEAD").write_bytes(b"ref: refs/heads/caf\xe9\n")
+    assert registry.knowledge.add("note", "t").branch == "caf?"
+    assert registry.prune.plan(days=0).items == ()
+    (home / ".git/HEAD").write_bytes(b"ref: refs/heads/main\n")
+    assert len(registry.prune.plan(days=0).items) == 1

@@ -11,6 +11,7 @@ import attrs
 
 from agentctx._core import files, gitconfig, gitdir, paths
 from agentctx._core.gitdir import GitDirs
+from agentctx._core.text import storable
 from agentctx.errors import Unsupported
 from agentctx.registry import runfolders
 
@@ -55,7 +56,7 @@ def current_branches(dirs: GitDirs) -> set[str | None]:
 def rows(
     connection: sqlite3.Connection, dirs: GitDirs, now: datetime, days: int
 ) -> Iterator[tuple[Item, sqlite3.Row]]:
-    current = current_branches(dirs)
+    current = {name and storable(name) for name in current_branches(dirs)}  # As the rows spell them.
     for table, terminal in TERMINAL.items():
         for row in connection.execute(f"SELECT * FROM {table} WHERE {terminal} ORDER BY id").fetchall():
             if row["branch"] not in current and is_past(datetime.fromisoformat(row["updated_at"]), now, days):
