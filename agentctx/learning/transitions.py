@@ -21,6 +21,8 @@ _ROOM_FOR_A_CLAIM = 512
 
 def words(name: str, given: Words, limit: int) -> str:
     """Holds text to plain tokens, so that raw user, log or tool text cannot get in. Errors quote none."""
+    if not isinstance(given, Sequence) or not all(isinstance(word, str) for word in given):
+        raise InvalidInput(f"The {name} is not text.", "Give a string, or a list of words.")
     if (
         sum(map(len, given)) > limit
         or len(joined := given if isinstance(given, str) else " ".join(given)) > limit

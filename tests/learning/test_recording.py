@@ -259,3 +259,11 @@ class Recorder(RuleBasedStateMachine):
 
 TestRecorder = Recorder.TestCase
 TestRecorder.settings = settings(max_examples=40, stateful_step_count=30)
+
+
+@pytest.mark.parametrize("summary", [None, [1], iter(["read", "once"])])
+def test_a_summary_that_is_not_text_is_refused(learning, summary):
+    learning.start()
+    with pytest.raises(agentctx.InvalidInput):
+        learning.note("action", summary)
+    assert learning.status().event_count == 0
