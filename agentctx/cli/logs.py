@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 import agentctx
 from agentctx.cli import logs_text, output
 from agentctx.cli.parsing import Parser, count
-from agentctx.errors import Error, InvalidInput, NotFound
+from agentctx.errors import Error, InvalidInput
 from agentctx.logs import cardfile, layout, summary
 
 if TYPE_CHECKING:
@@ -100,7 +100,7 @@ def _show(arguments: Namespace) -> None:
     logs = _fetched(arguments)
     found = logs.find(run_id)
     if found is None:
-        raise NotFound(f"There is no run {run_id}.", "`agentctx logs` lists the runs.", code="no-run")
+        raise layout.no_run(run_id)
     card, records = cardfile.public(found.to_json()), logs.raw_diary(run_id)
     lines, left_out = (summary.ours(records), 0) if arguments.full else summary.trimmed(records)
     if arguments.json:

@@ -1,15 +1,12 @@
 """Bringing the runs of a legacy `agents-logs` branch onto `agent-data`. Nothing is deleted."""
 
-import json
-
 import attrs
 
-from agentctx._core import text
 from agentctx._core.deadline import Deadline
 from agentctx._git import history
 from agentctx._git.objects import Entry, Objects
 from agentctx._git.repository import Repository
-from agentctx.errors import Damaged, Error
+from agentctx.errors import Error
 from agentctx.logs import cardfile, diary, indexing, layout, legacy, refs
 from agentctx.logs.listing import RunFiles, card_in, runs_in
 from agentctx.logs.replica import LogReplica
@@ -96,14 +93,6 @@ def _edits(
 
 
 def _converted(objects: Objects, source: RunFiles) -> tuple[Json | None, list[Json] | None]:
-    card = None
-    if source.card:
-        try:
-            card = json.loads(text.decode(objects.peek(source.card)[1], source.path))
-        except (ValueError, RecursionError):
-            card = None
-        if not isinstance(card, dict):
-            raise Damaged(f"{source.path} is not a JSON object.")
     lines = list(diary.records([objects.peek(source.diary)[1]], lambda _: None)) if source.diary else None
-    card, converted = legacy.convert(card, lines)
+    card, converted = legacy.convert(card_in(objects, source), lines)
     return card and cardfile.scrubbed(card)[0], converted

@@ -2,7 +2,7 @@
 
 import re
 
-from agentctx.errors import InvalidInput
+from agentctx.errors import InvalidInput, NotFound
 
 MAX_ID = 200
 _MAX_WHO = 64
@@ -21,6 +21,10 @@ def check_id(value: object) -> str:
             "Use an id such as 2026-07-27T15-57-01-609Z.",
         )
     return value
+
+
+def no_run(run_id: str) -> NotFound:
+    return NotFound(f"There is no run {run_id}.", "`agentctx logs` lists the runs.", code="no-run")
 
 
 def who(email: str | None) -> str:

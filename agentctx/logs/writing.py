@@ -8,7 +8,7 @@ from typing import Any
 from agentctx._core import log
 from agentctx._core.deadline import Deadline
 from agentctx._git.objects import Entry, Objects
-from agentctx.errors import Damaged, NotFound
+from agentctx.errors import Damaged
 from agentctx.logs import cardfile, diary, layout
 from agentctx.logs.card import card_of
 from agentctx.logs.diary import DiaryLine
@@ -44,7 +44,7 @@ def patch(replica: LogReplica, run_id: str, fields: Mapping[str, Any], deadline:
         objects, head = repository.objects, replica.caught_up(repository, deadline)
         run = runs_in(objects, head, only=run_id).get(run_id)
         if run is None or (card := card_in(objects, run)) is None:
-            raise no_run(run_id)
+            raise layout.no_run(run_id)
         card, redactions = cardfile.patched(card, fields)
         edits = {run.path: objects.add_file(cardfile.render(card))}
         replica.commit(repository, head, edits, f"logs: patch run {run_id}", deadline)
@@ -61,10 +61,6 @@ def delete(replica: LogReplica, run_id: str, deadline: Deadline) -> bool:
         edits = dict.fromkeys([*cards, *map(layout.diary_path, cards)])
         replica.commit(repository, head, edits, f"logs: delete run {run_id}", deadline)
     return True
-
-
-def no_run(run_id: str) -> NotFound:
-    return NotFound(f"There is no run {run_id}.", "List them with `agentctx logs`.", code="no-run")
 
 
 def _foreign_keys(objects: Objects, run: RunFiles | None) -> Json:

@@ -220,3 +220,15 @@ def test_a_push_leaves_no_reflog_that_would_keep_purged_commits_in_a_bare_remote
     clones[0].logs.write(card("r1"))
     clones[0].logs.sync()
     assert not (tmp_path / "origin.git/logs").exists()
+
+
+def test_a_fold_skips_a_legacy_card_that_would_not_read_as_a_run(clones):
+    legacy = {"good": card("good"), "nameless": {"status": "done"}, "misnamed": card("other")}
+    on_branch(
+        clones[0], "agents-logs", {f"agents/old/{name}.json": json.dumps(legacy[name]) for name in legacy}
+    )
+    fold = clones[0].logs.fold(confirm=True)
+    assert (fold.added, [why.partition(":")[0] for why in fold.skipped]) == (
+        ("good",),
+        ["nameless", "misnamed"],
+    )
