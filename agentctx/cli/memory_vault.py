@@ -50,9 +50,7 @@ def _set(arguments: Namespace) -> None:
 def _value() -> str:
     from agentctx.memory.vault import MAX_VALUE_BYTES
 
-    if sys.stdin is None:
-        return ""
-    if sys.stdin.isatty():
+    if sys.stdin and sys.stdin.isatty():
         from getpass import getpass
 
         try:

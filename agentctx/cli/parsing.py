@@ -50,7 +50,7 @@ def read_input(name: str, limit: int) -> bytes:
     """The file `name`, or standard input for "-"."""
     with files.storage_errors(f"read {name}"):
         if name == "-":
-            data = sys.stdin.buffer.read(limit + 1)
+            data = sys.stdin.buffer.read(limit + 1) if sys.stdin else b""  # None when it is closed.
         else:
             with Path(name).open("rb") as file:
                 data = file.read(limit + 1)

@@ -23,7 +23,7 @@ def define_retro(parser: Parser) -> None:
 
 
 def _add(arguments: Namespace) -> None:
-    if arguments.file == "-" and sys.stdin.isatty():
+    if arguments.file == "-" and sys.stdin and sys.stdin.isatty():
         output.tell("Type the retro, then press Ctrl-D.")
     markdown = text.decode(read_input(arguments.file, MAX_FILE_BYTES), arguments.file)
     with store_of(arguments) as store:

@@ -1,4 +1,6 @@
 import json
+import subprocess
+import sys
 
 import pytest
 
@@ -87,3 +89,15 @@ def test_check_fails_until_the_damage_is_repaired(store, monkeypatch):
 
 def test_a_hook_exits_0_even_on_bad_usage():
     assert command("hook", "--unknown", "session-start").returncode == 0
+
+
+def test_a_closed_standard_input_reads_as_an_empty_one():
+    for words in (["import", "-"], ["retro", "add", "run", "scope", "7d"]):
+        closed = subprocess.run(
+            ["sh", "-c", '"$@" <&-', "sh", sys.executable, "-m", "agentctx", *words],
+            capture_output=True,
+            text=True,
+            check=False,
+        )
+        empty = command(*words)
+        assert (closed.returncode, closed.stderr) == (empty.returncode, empty.stderr)
