@@ -40,3 +40,10 @@ def test_a_damaged_ledger_with_a_long_run_of_spaces_keeps_its_keys():
 def test_each_of_many_rows_without_a_head_is_reported():
     text = "".join(f"| key {number} | value | |\n\n" for number in range(3000))
     assert len(list(preftable.faults(text))) == 3000
+
+
+def test_wide_text_that_lines_up_once_a_narrow_secret_is_replaced_is_scrubbed():
+    narrow = b" ghp_" + b"a1B2" * 9 + b"  "
+    clean, found = scrub_file(b"\xff\xfe" + narrow + " DB_PASS=x1y2".encode("utf-16-le"))
+    assert found == ("github-token", "password")
+    assert scrub_file(clean) == (clean, ())

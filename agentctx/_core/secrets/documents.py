@@ -32,6 +32,17 @@ def scrub_json(value: Any) -> tuple[Any, tuple[str, ...]]:
 def scrub_file(data: bytes) -> tuple[bytes, tuple[str, ...]]:
     """Scrub any bytes, keeping their encoding and layout. JSON and JSON Lines stay valid."""
     found: list[str] = []
+    # Replacing narrow text in a wide file shifts what follows, which may then line up as wide text.
+    for _ in range(8 if data.startswith(tuple(mark for mark, _ in _WIDE)) else 1):
+        data, names = _scrub_encodings(data)
+        if not names:
+            break
+        found += names
+    return data, tuple(found)
+
+
+def _scrub_encodings(data: bytes) -> tuple[bytes, tuple[str, ...]]:
+    found: list[str] = []
     for mark, encoding in _WIDE:
         if data.startswith(mark):
             whole = len(data) - len(data) % len(mark)
