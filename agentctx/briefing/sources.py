@@ -44,11 +44,14 @@ def never_do(request: Request) -> Iterator[Section]:
 
 def preferences(request: Request) -> Iterator[Section]:
     if request.store and (folder := request.store._memory_folder()).names("prefs"):
+        from agentctx.memory.keyed import redacted
         from agentctx.memory.prefs import Prefs
 
         found = Prefs(folder).list()
         yield Section(
-            "Preferences", [(f"memory:prefs/{p.category}.md", f"{p.key}: {p.value}") for p in found], RULES
+            "Preferences",
+            [(f"memory:prefs/{p.category}.md", f"{p.key}: {redacted(p.key, p.value)[0]}") for p in found],
+            RULES,
         )
 
 

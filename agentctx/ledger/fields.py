@@ -3,6 +3,8 @@
 import json
 from typing import Any, NamedTuple
 
+from agentctx._core.text import storable
+
 Json = dict[str, Any]
 
 FILE = "ledger.json"
@@ -59,11 +61,6 @@ def edited(note: Json, **changes: str) -> Json:
     """`note` with some fields changed, under the keys that it has for them."""
     keys = {key.lower(): key for key in note}
     return note | {keys.get(name, name): value for name, value in changes.items()}
-
-
-def storable(text: str) -> str:
-    """`text` without lone surrogates, which JSON can spell but UTF-8 cannot."""
-    return text if text.isascii() else text.encode(errors="replace").decode()
 
 
 def is_too_deep(value: object) -> bool:

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 from agentctx._core.dates import iso_date
 from agentctx._core.secrets import scrub_json
+from agentctx._core.text import storable
 from agentctx.errors import InvalidInput, LimitExceeded
 from agentctx.ledger import fields
 from agentctx.ledger.fields import Json
@@ -75,7 +76,7 @@ def _text(name: str, value: object) -> str:
         raise LimitExceeded(
             f"The field {name!r} has {len(value):,} characters; the limit is {limit:,}.", "Shorten it."
         )
-    if fields.storable(value) != value:
+    if storable(value) != value:
         raise InvalidInput(f"The field {name!r} is not valid Unicode.", "Give it as UTF-8 text.")
     return value
 

@@ -5,7 +5,8 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from agentctx.ledger.fields import Fields, Json, storable
+from agentctx._core.text import storable
+from agentctx.ledger.fields import Fields, Json
 
 EMPTY = b'{\n  "name": "shared-agent-knowledge",\n  "version": 1,\n  "notes": []\n}\n'
 

@@ -10,7 +10,8 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from agentctx._core import fulltext
-from agentctx.ledger.fields import Fields, Json, fields_of, storable
+from agentctx._core.text import storable
+from agentctx.ledger.fields import Fields, Json, fields_of
 
 VERSION = 100 + fulltext.VERSION
 WORDS = fulltext.FullText("words")

@@ -17,6 +17,7 @@ from agentctx._core import files, log
 from agentctx._core.cache import Cache, transaction
 from agentctx._core.deadline import Deadline
 from agentctx._core.secrets import scrub
+from agentctx._core.text import storable
 from agentctx.errors import Damaged, InvalidInput
 from agentctx.memory import entries, parts, summary, weeks
 from agentctx.memory.entries import Entry
@@ -186,7 +187,7 @@ def _handovers(folder: Folder, path: str) -> list[Entry]:
 
 
 def _key(project: str | None) -> str:
-    return scrub((project or "").strip())[0].casefold().encode(errors="replace").decode()
+    return storable(scrub((project or "").strip())[0].casefold())
 
 
 def _keys(project: str | None) -> list[str | None]:

@@ -60,7 +60,9 @@ def commit(folder: Folder, repository: Repository, message: str, deadline: Deadl
     if not edits:
         return head
     subject = " ".join(scrub(message)[0].removeprefix(SUBJECT).split())[:200]
-    new = repository.commit(objects.add_tree(head, edits), head, f"{SUBJECT} {subject}")
+    new = repository.commit(
+        objects.add_tree(head, edits), head, f"{SUBJECT} {subject[:1].lower()}{subject[1:]}"
+    )
     objects.save(deadline)
     WorkTree(repository).advance(head, new, edits, {})
     return new

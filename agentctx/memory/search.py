@@ -10,6 +10,7 @@ from agentctx._core import files, fulltext, log
 from agentctx._core.cache import Cache, transaction
 from agentctx._core.deadline import DEFAULT_TIMEOUT, Deadline
 from agentctx._core.secrets import scrub
+from agentctx._core.text import storable
 from agentctx.errors import Error, InvalidInput
 from agentctx.memory import keyed, parts, preftable
 from agentctx.memory.folder import Folder
@@ -109,5 +110,5 @@ def _passages(path: str, text: str) -> Iterator[tuple[str, str]]:
         if body := "\n".join(lines[start + 1 : end]).strip():
             yield (
                 f"{title}: {heading}" if heading else title,
-                unescape(body).encode(errors="replace").decode(),
+                storable(unescape(body)),
             )

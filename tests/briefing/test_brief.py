@@ -133,3 +133,11 @@ def test_the_brief_holds_a_relevant_note_as_often_as_the_top_five(store, shared_
         in_brief += any(note_id in text for note_id in wanted)
         in_top += any(hit.note.id in wanted for hit in store.ledger.search(query["query"], limit=5))
     assert in_brief >= in_top
+
+
+def test_a_secret_typed_into_a_preference_row_stays_out(store):
+    (store.memory.path / "prefs").mkdir(parents=True)
+    (store.memory.path / "prefs/ui.md").write_text(
+        "| Preference | Value |\n|---|---|\n| API key | h7Kq2xLp9 |\n"
+    )
+    assert "API key: [redacted:" in agentctx.brief(store, None).text
