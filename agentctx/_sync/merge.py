@@ -6,7 +6,7 @@ from agentctx._core import paths
 from agentctx._core.secrets import scrub, scrub_file
 from agentctx._core.textmerge import changed_part, merge_text
 from agentctx._git.names import fits_commit, free_name
-from agentctx._git.objects import Change, Entry, Objects
+from agentctx._git.objects import FILE_MODE, Change, Entry, Objects
 
 MAX_FILE_BYTES = 50_000_000  # Hosts warn at this size, and refuse twice as much.
 
@@ -50,19 +50,21 @@ class Merge:
                 return
         self.add(path, data, mode=new.mode)
 
-    def put(self, path: str, data: bytes, *, mode: int = 0o100644) -> None:
+    def put(self, path: str, data: bytes, *, mode: int = FILE_MODE) -> None:
         self.edits[path] = self.objects.add_file(data, mode=mode)
 
-    def add(self, path: str, data: bytes, *, mode: int = 0o100644) -> None:
+    def add(self, path: str, data: bytes, *, mode: int = FILE_MODE) -> None:
         """As `put`, but under another name if this one holds a secret or other content."""
         wanted, rules = scrub(path)
         self.redactions += rules
         entry = self.objects.add_file(data, mode=mode)
         name = wanted
-        if not fits_commit(self.objects, self.theirs, wanted, entry.id):
-            name = free_name(self.objects, self._without_removed(), wanted, entry.id)
+        is_twice = self.edits.get(wanted) not in (None, entry)  # Two names may scrub to the same one.
+        if is_twice or not fits_commit(self.objects, self.theirs, wanted, entry.id):
+            name = free_name(self.objects, self._so_far(), wanted, entry.id)
         if name != wanted:
-            self.notices.append(f"{wanted} differs on the remote; both are kept, ours as {name}.")
+            clash = "names two files" if is_twice else "differs on the remote"
+            self.notices.append(f"{wanted} {clash}; both are kept, ours as {name}.")
         self.edits[name] = entry
 
     def scrubbed(self, data: bytes, base: bytes) -> bytes:
@@ -76,10 +78,9 @@ class Merge:
         self.redactions += rules
         return clean
 
-    def _without_removed(self) -> str:
-        """A scratch commit, in which a file that we turned into a folder no longer stands in its way."""
-        removed = {path: None for path, entry in self.edits.items() if entry is None}
-        tree = self.objects.add_tree(self.theirs, removed)
+    def _so_far(self) -> str:
+        """A scratch commit of the edits, where a file that we turned into a folder is out of its way."""
+        tree = self.objects.add_tree(self.theirs, self.edits)
         return self.objects.add_commit(tree, [], "scratch", "scratch <>", "scratch <>")
 
 

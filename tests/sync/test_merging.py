@@ -220,3 +220,13 @@ def test_an_id_used_again_is_caught_however_far_back_its_holder_is(fleet):
     commit_files(ours.path, {})
     assert list(ours.sync().renamed) == ["n1"]
     assert len({found["id"] for found in committed_notes(fleet.bare)}) == 10
+
+
+def test_two_files_whose_names_differ_only_in_a_secret_are_both_kept(fleet):
+    ours = fleet.machine()
+    commit_files(ours.path, {f"keys/ghp_{(letter + '1Z') * 12}.txt": letter for letter in "ab"})
+    ours.sync()
+    kept = list((ours.path / "keys").iterdir())
+    assert sorted(path.read_text() for path in kept) == ["a", "b"]
+    assert not any("ghp_" in path.name for path in kept)
+    fleet.assert_converged(ours)
