@@ -84,7 +84,7 @@ def provider(point: EntryPoint) -> str:
 
 
 def broken(name: str, error: Exception) -> Error:
-    cause = scrub(f"{type(error).__name__}: {error}"[:500])[0]
+    cause = scrub(f"{type(error).__name__}: {error}")[0][:500]  # A secret cut in two is not recognised.
     return Error(
         f"The backend {name} failed with {cause}.",
         "Check its options, or upgrade or uninstall its package.",

@@ -39,7 +39,7 @@ class Settler:
         else:
             first = self._clone(repo, path, may_seed=may_seed)
             self._said.append(f"{'Re-cloned' if was_pointed else 'Cloned'} {repo.name} to {path}.")
-        if was_pointed and repo.name != former_name:
+        if pointer.read_or_nothing().get("repo") == former_name != repo.name:
             self._said.append(f"{former_name} is now called {repo.name}; the pointer and the remote follow.")
         if has_moved:
             is_default = host.choice.name == loading.DEFAULT

@@ -115,6 +115,6 @@ def _with_remote(
 
 def _record(places: Places, code: str | None, message: str) -> None:
     time = datetime.datetime.now(datetime.UTC).isoformat(timespec="seconds")
-    stored = json.dumps({"time": time, "code": code, "message": scrub(message[:2000])[0]})
+    stored = json.dumps({"time": time, "code": code, "message": scrub(message)[0][:2000]})
     with suppress(OSError):  # The outcome of the sync matters more than its record.
         files.replace(places.own / "last-sync.json", stored.encode(), durable=False)

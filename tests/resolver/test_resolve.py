@@ -374,3 +374,17 @@ def test_a_pointer_to_an_unusable_place_moves_nothing(host, home, pointer, clone
     pointer.write_text(json.dumps({"repo": "acme/notes", "clone": clone}))
     assert agentctx.resolve(backend=host).status == "BLOCKED"
     assert (home / "thesis/draft").exists()
+
+
+def test_another_spelling_of_the_stores_address_is_no_rename(host):
+    host.add_store("me/notes")
+    for _ in range(2):
+        result = agentctx.resolve(repo=f"{host.root}/me/notes/")
+        assert (result.status, "now called" in result.reason) == ("READY", False)
+
+
+def test_a_backends_long_failure_shows_no_part_of_a_password(host):
+    host.failing = lambda _: ValueError(f"{'x' * 460} https://me:{'hunter2' * 5}@example.com/notes")
+    result = agentctx.resolve(backend=host)
+    assert "ValueError" in result.reason
+    assert "hunter2" not in result.reason
