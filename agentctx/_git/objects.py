@@ -97,6 +97,10 @@ class Objects:
         """The commits at which a shallow clone's history ends."""
         return frozenset((files.read(self.git_dir / "shallow") or b"").decode(errors="replace").split())
 
+    def is_partial(self) -> bool:
+        """Whether this is a partial clone, where even the commits of a ref may lack their files."""
+        return any((self.git_dir / "objects" / "pack").glob("*.promisor"))
+
     def blob(self, name: str) -> bytes:
         return self.raw(name)[1]
 
@@ -234,7 +238,7 @@ class Objects:
         raise self.damaged(name)
 
     def damaged(self, name: str) -> Damaged:
-        if any((self.git_dir / "objects" / "pack").glob("*.promisor")) and not self.has(name):
+        if self.is_partial() and not self.has(name):
             return Damaged(
                 f"The partial clone {self.git_dir} has not fetched the object {name}.",
                 "Sync first: `agentctx logs sync` for run logs, `agentctx sync` for a store.",

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from agentctx._core.gitdir import GitDirs
+from agentctx._git.varint import read_varint
 
 _DELETED, _DIRECT, _PEELED, _SYMBOLIC = range(4)
 _HEADER_SIZES = {b"REFT\1": 24, b"REFT\2": 28}
@@ -71,24 +72,16 @@ def _ref_blocks(table: bytes, header: int) -> Iterator[bytes]:
 def _records(block: bytes, id_size: int) -> Iterator[tuple[bytes, int, bytes]]:
     key, at = b"", 0
     while at < len(block):
-        shared, at = _number(block, at)
-        tag, at = _number(block, at)
+        shared, at = read_varint(block, at)
+        tag, at = read_varint(block, at)
         length, kind = divmod(tag, 8)
         key = key[:shared] + block[at : at + length]
-        _, at = _number(block, at + length)
+        _, at = read_varint(block, at + length)
         if kind == _SYMBOLIC:
-            size, at = _number(block, at)
+            size, at = read_varint(block, at)
         elif kind in (_DELETED, _DIRECT, _PEELED):
             size = 0 if kind == _DELETED else id_size
         else:
             raise ValueError("a ref is of an unknown kind")
         yield key, kind, block[at : at + size]
         at += 2 * size if kind == _PEELED else size
-
-
-def _number(block: bytes, at: int) -> tuple[int, int]:
-    value = block[at] & 0x7F
-    while block[at] & 0x80:
-        at += 1
-        value = (value + 1) << 7 | block[at] & 0x7F
-    return value, at + 1

@@ -8,7 +8,7 @@ from dulwich.ignore import IgnoreFilter, IgnoreFilterManager
 
 from agentctx._core import files, gitconfig
 from agentctx._core.gitdir import GitDirs
-from agentctx._git.reftable import _number
+from agentctx._git.varint import read_varint
 from agentctx.errors import Damaged
 
 _STAT_SIZE = 40
@@ -74,7 +74,7 @@ def _entries(data: bytes, id_size: int) -> tuple[list[bytes], bytes]:
         start = flags + (4 if data[flags] & _EXTENDED else 2)
         kept = b""
         if version == 4:
-            dropped, start = _number(data, start)
+            dropped, start = read_varint(data, start)
             kept = name[: len(name) - dropped]
         end = data.index(0, start)
         name = kept + data[start:end]

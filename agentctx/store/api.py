@@ -29,7 +29,7 @@ if TYPE_CHECKING:
 
 
 class Store:
-    """One user's ledger and retros, in a git clone. Get one from `open_store`.
+    """One user's ledger, retros, leases and memory. Get one from `open_store`.
 
     It is safe across threads and after `fork`.
     """

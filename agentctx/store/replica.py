@@ -115,9 +115,7 @@ class StoreReplica:
     def guard(self, repository: Repository, push: Push, deadline: Deadline) -> None:
         self._ensure_private(push.remote, deadline)
         tools = Tools(self._places)
-        tools.validate(
-            repository, push.candidate, push.tip, push.branch.removeprefix("refs/heads/"), deadline
-        )
+        tools.validate(repository, push.candidate, push.tip, push.branch, deadline)
         if not self._is_claimed:  # It is held until the sync ends, across lost races.
             self._claims.enter_context(tools.publishing(repository, push.candidate, deadline))
             self._is_claimed = True

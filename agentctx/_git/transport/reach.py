@@ -50,11 +50,6 @@ def is_complete(objects: Objects, tip: str, known: Sequence[str], deadline: Dead
         return False
 
 
-def is_partial(objects: Objects) -> bool:
-    """Whether this is a partial clone, where even the commits of a ref may lack their files."""
-    return any((objects.git_dir / "objects" / "pack").glob("*.promisor"))
-
-
 def has_files(objects: Objects, commit: str, deadline: Deadline) -> bool:
     try:
         return all(objects.has(item.id) for item in _Walk(objects, deadline).contents(commit, None))

@@ -88,7 +88,7 @@ class Remote:
                 tips[:] = dict.fromkeys(refs[name] for name in select(advertised) if name in refs)
                 return _needs(objects, tips, known, deadline)
 
-            if known and reach.is_partial(objects):
+            if known and objects.is_partial():
                 # The remote leaves out the files of our history, and this clone may never have had them.
                 with suppress(Incomplete):
                     advertised = way.fetch(objects, decide, deadline)

@@ -11,6 +11,7 @@ from dulwich.pack import OFS_DELTA, REF_DELTA
 from agentctx._core.deadline import Deadline
 from agentctx._git.objects import Objects, object_id
 from agentctx._git.transport.faults import Fault, Incomplete, garbled, time_left
+from agentctx._git.varint import read_varint
 from agentctx.errors import Unsupported
 
 MAX_OBJECT_BYTES = 128 << 20
@@ -148,11 +149,8 @@ def _header(data: bytes, offset: int) -> tuple[int, int, int | str | None, int]:
     if kind == REF_DELTA:
         return kind, size, data[position : position + 20].hex(), position + 20
     if kind == OFS_DELTA:
-        distance = data[position] & 0x7F
-        while data[position] & 0x80:
-            position += 1
-            distance = (distance + 1) << 7 | data[position] & 0x7F
-        return kind, size, offset - distance, position + 1
+        distance, position = read_varint(data, position)
+        return kind, size, offset - distance, position
     if not 1 <= kind <= 4:
         raise garbled("an object of no known kind")
     return kind, size, None, position

@@ -42,7 +42,7 @@ class Wire:
                     advertised = advertised._replace(head=protocol.ask_unborn_head(second))
             wants, haves = decide(advertised)
             if wants:
-                offered, thin = reach.with_ancestors(objects, haves), not reach.is_partial(objects)
+                offered, thin = reach.with_ancestors(objects, haves), not objects.is_partial()
                 shallow = sorted(objects.shallow)
                 with incoming.arrival(objects, deadline) as pack:
                     protocol.fetch_pack(channel, greeting, wants, offered, shallow, pack.write, thin=thin)
