@@ -27,7 +27,7 @@ class Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
         from agentctx._core.secrets import scrub
 
-        super().error(scrub(message[:2000])[0])
+        super().error(scrub(message[:100_000])[0][:2000])
 
 
 def count(text: str) -> int:
