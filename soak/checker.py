@@ -48,8 +48,9 @@ def check(
     for event in _all(events, "error"):
         if event["code"] not in EXPECTED_ERRORS:
             yield "unexpected error", "{by}, {action}: {code}: {message}".format(**event)
-    if not _all(events, "acknowledged"):
-        yield "idle", "no write was acknowledged"
+    for name, what in {"acknowledged": "write", "synced": "sync", "holds": "lease"}.items():
+        if not _all(events, name):
+            yield "idle", f"no {what} succeeded, so the run proves too little: make it longer"
 
 
 def sizes(events: list[Event]) -> dict[tuple[str, str], tuple[float, float]]:

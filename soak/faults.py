@@ -36,6 +36,8 @@ class Faults:
             self.plain_push: 20,
             self.plain_commit: 15,
         }
+        if self._plan.without:  # An outage could use up a short control before any two pushes meet.
+            del seconds_apart[self.restart]
         with ThreadPoolExecutor(len(seconds_apart)) as pool:
             list(pool.map(self._repeat, seconds_apart, seconds_apart.values()))
 

@@ -1,20 +1,24 @@
 """The controls: a worker takes one safeguard out of its own copy of the product."""
 
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 from typing import Any
 
 
 def without_tip_check() -> None:
     """A push replaces whatever tip the remote has by then."""
-    from agentctx._git.transport import protocol
+    from agentctx._git.transport import LostRace, outgoing, protocol
     from agentctx._git.transport.wire import Wire
 
-    checked = Wire.push
-
-    def push(wire: Wire, objects: Any, ref: str, _: str | None, new: str, deadline: Any) -> None:
-        with wire.link.open(protocol.RECEIVE, deadline) as channel:
-            current = protocol.read_greeting(channel, protocol.RECEIVE).advertised.refs.get(ref)
-        checked(wire, objects, ref, current, new, deadline)
+    def push(wire: Wire, objects: Any, ref: str, old: str | None, new: str, deadline: Any) -> None:
+        # The server compares tips too, so the only way not to lose is to name its newest one.
+        while True:
+            with suppress(LostRace), wire.link.open(protocol.RECEIVE, deadline) as channel:
+                greeting = protocol.read_greeting(channel, protocol.RECEIVE)
+                known = outgoing.common(objects, greeting.advertised, old)
+                pack = outgoing.build(objects, new, known, deadline, thin=False)
+                return protocol.push_pack(
+                    channel, greeting, ref, greeting.advertised.refs.get(ref), new, pack
+                )
 
     Wire.push = push
 
