@@ -15,15 +15,16 @@ from agentctx.learning.recording import KINDS
 
 _REFUSED = 2
 
+_TOKENS = {"nargs": "+", "metavar": "TOKEN"}
 _FLAGS: dict[str, dict[str, Any]] = {
-    "label": {"nargs": "+", "metavar": "TOKEN"},
+    "label": {**_TOKENS, "help": "what the work is"},
     "kind": {"required": True, "choices": KINDS},
-    "summary": {"required": True, "nargs": "+", "metavar": "TOKEN"},
-    "evidence": {"nargs": "+", "metavar": "TOKEN"},
-    "claim_id": {"required": True},
-    "recording_id": {"required": True},
-    "revision": {"required": True, "type": count},
-    "user_authorized": {"action": "store_true"},
+    "summary": {**_TOKENS, "required": True, "help": "your own plain words, without quotes"},
+    "evidence": {**_TOKENS, "help": "what shows it, such as a test's path"},
+    "claim_id": {"required": True, "help": "the claim from prepare-end"},
+    "recording_id": {"required": True, "help": "as status shows it"},
+    "revision": {"required": True, "type": count, "help": "as status shows it"},
+    "user_authorized": {"action": "store_true", "help": "the user has agreed to this"},
 }
 
 # Each is the method of that name, called with those flags.

@@ -4,9 +4,12 @@ import argparse
 import shlex
 from typing import TYPE_CHECKING, Any
 
+import attrs
+
 from agentctx._core import text
 from agentctx._core.deadline import DEFAULT_TIMEOUT
 from agentctx.cli import output, parsing
+from agentctx.cli.syncing import add_no_sync, sync_after_write
 
 if TYPE_CHECKING:
     from agentctx.learning.ending import Ending
@@ -33,17 +36,28 @@ def add_end_actions(actions: "argparse._SubParsersAction[Any]") -> None:
     apply.add_argument(
         "--check", metavar="CMD", action="append", type=_words, help="a command that must pass; no shell"
     )
+    add_no_sync(apply)
     apply.set_defaults(action=_apply)
     for parser in (preview, apply):
         parser.add_argument("file", metavar="FILE", help="a JSON list of proposals, or - for standard input")
-        parser.add_argument("--timeout", metavar="SECONDS", type=parsing.seconds, default=DEFAULT_TIMEOUT)
+        parser.add_argument(
+            "--timeout",
+            metavar="SECONDS",
+            type=parsing.seconds,
+            default=DEFAULT_TIMEOUT,
+            help="give up after (%(default)g)",
+        )
 
 
 def _words(command: str) -> list[str]:
     try:
-        return shlex.split(command)
+        words = shlex.split(command)
     except ValueError as error:
         raise argparse.ArgumentTypeError(str(error).lower()) from None
+    # As mere arguments these could make a check pass that was meant to fail.
+    if {"&&", "||", "|"} & set(words):
+        raise argparse.ArgumentTypeError("no shell runs it: repeat --check, or use sh -c '...'")
+    return words
 
 
 def _proposals(name: str) -> Any:
@@ -52,41 +66,30 @@ def _proposals(name: str) -> Any:
     return [given] if isinstance(given, dict) else given
 
 
-def _printed_json(arguments: argparse.Namespace, value: Any) -> bool:
-    import attrs
-
-    if as_json := bool(getattr(arguments, "json", False)):
-        output.emit([attrs.asdict(v) for v in value] if isinstance(value, list) else attrs.asdict(value))
-    return as_json
-
-
 def _line(skill: "Skill") -> str:
     return output.one_line(f"{skill.name} ({skill.kind}) {skill.folder}: {skill.description}")
 
 
 def _owners(learning: "Ending", arguments: argparse.Namespace) -> None:
     skills = learning.owners(arguments.lesson)
-    if not _printed_json(arguments, skills):
-        output.say("\n".join(map(_line, skills)) or "No skills found.")
+    lines = "\n".join(map(_line, skills))
+    output.report(arguments, [attrs.asdict(skill) for skill in skills], lines or "No skills found.")
 
 
 def _route(learning: "Ending", arguments: argparse.Namespace) -> None:
     route = learning.route(arguments.lesson, arguments.owner)
-    if not _printed_json(arguments, route):
-        output.say(f"{route.disposition}: {route.reason}")
-        for skill in [route.skill] if route.skill else route.candidates:
-            output.say(f"  {_line(skill)}")
+    lines = [f"{route.disposition}: {route.reason}", *map(_line, route.candidates)]
+    output.report(arguments, attrs.asdict(route), "\n  ".join(lines))
 
 
 def _preview(learning: "Ending", arguments: argparse.Namespace) -> None:
     preview = learning.preview(_proposals(arguments.file), timeout=arguments.timeout)
-    if getattr(arguments, "json", False):
-        output.emit(preview.to_json())
-    else:
-        output.say(preview.text)
+    output.report(arguments, preview.to_json(), preview.text)
 
 
 def _apply(learning: "Ending", arguments: argparse.Namespace) -> None:
+    if arguments.create:
+        parsing.store_of(arguments).close()
     report = learning.apply(
         _proposals(arguments.file),
         claim_id=arguments.claim_id,
@@ -94,13 +97,17 @@ def _apply(learning: "Ending", arguments: argparse.Namespace) -> None:
         checks=arguments.check or (),
         timeout=arguments.timeout,
     )
-    if not _printed_json(arguments, report):
-        parts = {
-            "Applied": report.applied,
-            "Skipped": report.skipped,
-            "Changed": report.owners,
-            "Passed": report.validation,
-            "Ledger": report.ledger_ids,
-        }
-        lines = [f"{label}: {output.one_line(str(item))}" for label, items in parts.items() for item in items]
-        output.say("\n".join(lines) or "There was no lesson, and nothing changed.")
+    parts = {
+        "Applied": report.applied,
+        "Skipped": report.skipped,
+        "Changed": report.owners,
+        "Passed": report.validation,
+        "Ledger": report.ledger_ids,
+    }
+    lines = [f"{label}: {output.one_line(str(item))}" for label, items in parts.items() for item in items]
+    output.report(
+        arguments, attrs.asdict(report), "\n".join(lines) or "There was no lesson, and nothing changed."
+    )
+    if report.ledger_ids:
+        with parsing.store_of(arguments) as store:
+            sync_after_write(store, arguments, "What went to the ledger")

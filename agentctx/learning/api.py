@@ -2,16 +2,12 @@
 
 import datetime
 import os
-from collections.abc import Callable
-from typing import Any
 
 from agentctx._core import gitdir
 from agentctx._core.deadline import DEFAULT_TIMEOUT, Deadline
-from agentctx._core.gitdir import GitDirs
 from agentctx.errors import Refused
 from agentctx.learning import transitions
 from agentctx.learning.ending import Ending
-from agentctx.learning.recorder import Recorder
 from agentctx.learning.recording import MAX_LABEL, Recording, RecordingStatus, Worktree
 from agentctx.learning.transitions import Words
 
@@ -22,11 +18,6 @@ class Learning(Ending):
     Text is a string of words, or a list of them, each matching `[A-Za-z0-9][A-Za-z0-9._:/-]*`. Calls raise
     InvalidInput for other text, Refused for the wrong state or claim, and Damaged for a malformed file.
     """
-
-    def __init__(self, dirs: GitDirs, add_notes: Callable[[list[dict[str, Any]]], list[str]]) -> None:
-        self._dirs = dirs
-        self._recorder = Recorder(dirs)
-        super().__init__(dirs, self._recorder, add_notes)
 
     def start(self, label: Words | None = None, *, timeout: float = DEFAULT_TIMEOUT) -> Recording:
         """Begins a recording, unless one is active."""

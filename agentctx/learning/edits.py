@@ -1,24 +1,17 @@
 """The files that a proposal would write in its owner's folder."""
 
-import json
-import re
 import stat
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 import attrs
 
-from agentctx._core import paths, text
+from agentctx._core import paths
 from agentctx._core.secrets import scrub
 from agentctx.errors import InvalidInput, LimitExceeded
 from agentctx.learning.proposal import MAX_FILE_BYTES, MAX_FILES
-from agentctx.learning.skills import Origin
 
 SCRATCH = ".agentctx-staging"
-
-_FRONT_MATTER = re.compile(r"---[ \t]*\n(.*?\n)---[ \t]*$", re.DOTALL | re.MULTILINE)
-_ORIGIN_KEY = re.compile(r"""^[ \t]+["']?source-(?:repository|path|revision)["']?:.*\n""", re.MULTILINE)
-_METADATA = re.compile(r"^metadata:[ \t]*(?:#.*)?\n(?=(?:[ \t]*(?:#.*)?\n)*([ \t]*))", re.MULTILINE)
 
 
 @attrs.frozen
@@ -91,24 +84,3 @@ def _walk(root: Path, prefix: str) -> Iterator[str]:
             yield from _walk(root, f"{prefix}{entry.name}/")
         else:
             yield prefix + entry.name
-
-
-def with_origin(document: bytes, origin: Origin) -> bytes:
-    """A SKILL.md whose `metadata` says where it came from. Other lines stay as their author wrote them."""
-    whole = text.decode(document, "SKILL.md").replace("\r\n", "\n")
-    if not (found := _FRONT_MATTER.match(whole)):
-        raise InvalidInput(
-            "SKILL.md has no front matter to keep the skill's origin in.",
-            "Begin it with name and description between two lines of '---'.",
-        )
-    front = _ORIGIN_KEY.sub("", found[1])
-    if block := _METADATA.search(front):
-        head, indent, tail = front[: block.end()], block[1] or "  ", front[block.end() :]
-    else:
-        head, indent, tail = front + "metadata:\n", "  ", ""
-    values = {"repository": origin.repository, "path": origin.path, "revision": origin.revision}
-    keys = "".join(
-        f"{indent}source-{key}: {json.dumps(scrub(value)[0], ensure_ascii=False)}\n"
-        for key, value in values.items()
-    )
-    return f"---\n{head}{keys}{tail}{whole[found.end(1) :]}".encode()

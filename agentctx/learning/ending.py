@@ -22,22 +22,23 @@ from agentctx.learning.validation import Check
 class Ending:
     """Turns lessons into approved, validated changes to the skills that own them."""
 
-    def __init__(
-        self, dirs: GitDirs, recorder: Recorder, add_notes: Callable[[list[dict[str, Any]]], list[str]]
-    ) -> None:
+    def __init__(self, dirs: GitDirs, add_notes: Callable[[list[dict[str, Any]]], list[str]]) -> None:
         self._dirs = dirs
-        self._recorder = recorder
+        self._recorder = Recorder(dirs)
         self._add_notes = add_notes
         self._journal = paths.own_folder(dirs.git_dir) / "applying" / "journal.json"
 
     def owners(self, lesson: str | None = None) -> list[skills.Skill]:
         """The project's and the user's skills, read afresh; for a `lesson`, its candidates, best first."""
-        known = list(skills.list_skills(self._dirs))
+        known = skills.list_skills(self._dirs)
         return known if lesson is None else [skill for skill, _ in skills.rank(known, lesson)]
 
     def route(self, lesson: str, owner: str | None = None) -> skills.Route:
-        """Where `lesson` goes. `owner`, a skill's name or folder, settles a choice that would be asked."""
-        return routed(self.owners(), lesson, owner)
+        """Where `lesson` goes. `owner`, a skill's name or folder, settles a choice that would be asked.
+
+        The folder may be in any checkout. Raises NotFound if `owner` is no skill, nor a name for a new one.
+        """
+        return routed(skills.list_skills(self._dirs, named=[owner] if owner else []), lesson, owner)
 
     def preview(self, proposals: Proposals, *, timeout: float = DEFAULT_TIMEOUT) -> Preview:
         """What `apply` would do, for the user to approve. Raises InvalidInput for a bad proposal or path.
@@ -88,7 +89,8 @@ class Ending:
 
     def _plan(self, proposals: list[Proposal]) -> tuple[Preview, list[Edit]]:
         with files.storage_errors("read the skills"):
-            return plan(proposals, self.owners(), self._dirs.worktree)
+            known = skills.list_skills(self._dirs, named=[one.owner for one in proposals if one.owner])
+            return plan(proposals, known, self._dirs.worktree)
 
     def _locked(self, deadline: Deadline) -> AbstractContextManager[object]:
         """The journal has a lock of its own, since undoing needs no claim."""
@@ -112,6 +114,6 @@ def _require_approval(preview: Preview, digest: str) -> None:
         if row.disposition == "ask":
             raise Refused(
                 f"The owner of lesson {number} is not settled. Nothing was changed.",
-                "Ask the user, then name the owner or skip the lesson, and preview again.",
+                "Ask the user what the preview's table says. Name that owner or skip it, and preview again.",
                 code="owner-unsettled",
             )

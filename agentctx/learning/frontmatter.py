@@ -1,5 +1,6 @@
-"""What a SKILL.md says about itself."""
+"""What a SKILL.md says about itself, and adding its origin to that."""
 
+import json
 import os
 import re
 from collections.abc import Mapping
@@ -9,12 +10,15 @@ from typing import Any
 
 from attrs import frozen
 
-from agentctx._core import files, text
+from agentctx._core import files, secrets, text
 from agentctx.errors import InvalidInput, LimitExceeded, Unsupported
+from agentctx.learning.origins import Origin
 
 MAX_SKILL_BYTES = 1 << 20
 
 _FRONT = r"(?s)\s*---[ \t]*\n(.*?\n)---[ \t]*(?:\n|\Z)"
+_ORIGIN_KEY = re.compile(r"""^[ \t]+["']?source-(?:repository|path|revision)["']?:.*\n""", re.MULTILINE)
+_METADATA = re.compile(r"^metadata:[ \t]*(?:#.*)?\n(?=(?:[ \t]*(?:#.*)?\n)*([ \t]*))", re.MULTILINE)
 _REMEDY = "Begin it with `name:` and `description:` between two `---` lines; quote a value that has a colon."
 
 
@@ -35,7 +39,7 @@ def read(file: Path) -> FrontMatter:
         data = stream.read(MAX_SKILL_BYTES + 1)
     if len(data) > MAX_SKILL_BYTES:
         raise LimitExceeded(f"{file} is larger than 1 MiB.", "Move the detail into files beside it.")
-    found = re.match(_FRONT, re.sub(r"\r\n?", "\n", text.decode(data, str(file))))
+    found = re.match(_FRONT, _with_plain_line_ends(data, str(file)))
     front = found[1] if found else ""
     name, description, metadata = (_field(front, key) for key in ("name", "description", "metadata"))
     if not isinstance(description, str) or not description.strip():
@@ -45,6 +49,31 @@ def read(file: Path) -> FrontMatter:
         description.strip(),
         metadata if isinstance(metadata, dict) else {},
     )
+
+
+def with_origin(document: bytes, origin: Origin) -> bytes:
+    """A SKILL.md whose `metadata` says where it came from. Other lines stay as their author wrote them."""
+    whole = _with_plain_line_ends(document, "SKILL.md")
+    if not (found := re.match(_FRONT, whole)):
+        raise InvalidInput(
+            "SKILL.md has no front matter to keep the skill's origin in.",
+            "Begin it with name and description between two lines of '---'.",
+        )
+    front = _ORIGIN_KEY.sub("", found[1])
+    if block := _METADATA.search(front):
+        head, indent, tail = front[: block.end()], block[1] or "  ", front[block.end() :]
+    else:
+        head, indent, tail = front + "metadata:\n", "  ", ""
+    values = {"repository": origin.repository, "path": origin.path, "revision": origin.revision}
+    keys = "".join(
+        f"{indent}source-{key}: {json.dumps(secrets.scrub(value)[0], ensure_ascii=False)}\n"
+        for key, value in values.items()
+    )
+    return f"---\n{head}{keys}{tail}{whole[found.end(1) :]}".encode()
+
+
+def _with_plain_line_ends(data: bytes, name: str) -> str:
+    return re.sub(r"\r\n?", "\n", text.decode(data, name))
 
 
 def _field(front: str, key: str) -> Any:

@@ -1,7 +1,7 @@
 """Finding the skills that a project and its user have, and who owns each."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Literal
 
@@ -36,15 +36,17 @@ class Skill:
     origin: Origin | None = None
 
 
-def list_skills(dirs: GitDirs, *, home: Path | None = None) -> list[Skill]:
+def list_skills(dirs: GitDirs, *, named: Iterable[str] = ()) -> list[Skill]:
     """The project's and the user's skills as they are now, each once, by name and then folder.
 
-    `home` stands in for the user's home, and for CLAUDE_CONFIG_DIR and CODEX_HOME too. A SKILL.md that cannot
-    be read is warned of and skipped. Raises Damaged or StorageError if the project's index cannot be read.
+    Among them are those at the `named` places, wherever they lie. A SKILL.md that cannot be read is warned of
+    and skipped. Raises Damaged or StorageError if the project's index cannot be read.
     """
-    survey = _Survey(dirs, home)
+    survey = _Survey(dirs)
+    # A bare word is a skill's name, whatever folder happens to be called so.
+    asked = (file for place in named if "/" in place for file in files_at(place, [dirs.worktree]))
     skills = []
-    for file in dict.fromkeys(map(_real, survey.skill_files())):
+    for file in dict.fromkeys(map(_real, (*survey.skill_files(), *filter(os.path.isfile, asked)))):
         try:
             skills.append(survey.classify(file, frontmatter.read(file)))
         except (InvalidInput, StorageError) as error:
@@ -52,17 +54,24 @@ def list_skills(dirs: GitDirs, *, home: Path | None = None) -> list[Skill]:
     return sorted(skills, key=lambda skill: (skill.name, skill.folder))
 
 
+def files_at(place: str, roots: Iterable[Path | None]) -> Iterator[Path]:
+    """The canonical SKILL.md that `place` could mean, from the working folder and then from each root."""
+    if place and place.isprintable():
+        for root in (Path(), *filter(None, roots)):
+            path = root / os.path.expanduser(place)
+            yield _real(path if path.name == _FILE else path / _FILE)
+
+
 class _Survey:
     """The places and the installers' records that one listing draws on."""
 
-    def __init__(self, dirs: GitDirs, home: Path | None) -> None:
+    def __init__(self, dirs: GitDirs) -> None:
         from agentctx._git.tracked import tracked_paths
 
-        moved = os.environ if home is None else dict[str, str]()
-        home = home or Path(os.path.expanduser("~"))
-        claude = Path(moved.get("CLAUDE_CONFIG_DIR") or home / ".claude")
-        codex = Path(moved.get("CODEX_HOME") or home / ".codex")
-        root, state = dirs.worktree, moved.get("XDG_STATE_HOME")
+        home = Path(os.path.expanduser("~"))
+        claude = Path(os.environ.get("CLAUDE_CONFIG_DIR") or home / ".claude")
+        codex = Path(os.environ.get("CODEX_HOME") or home / ".codex")
+        root, state = dirs.worktree, os.environ.get("XDG_STATE_HOME")
         self._dirs = dirs
         self._tracked = {dirs: set(tracked_paths(dirs))}
         self._project = [_real(root / host / "skills") for host in _HOSTS] if root else []

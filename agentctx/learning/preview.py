@@ -3,6 +3,7 @@
 import difflib
 import hashlib
 import json
+import os
 import re
 import unicodedata
 from collections.abc import Sequence
@@ -14,11 +15,12 @@ import attrs
 from agentctx._core import paths
 from agentctx._core.secrets import scrub
 from agentctx.errors import InvalidInput, NameTaken, NotFound
-from agentctx.learning import edits, skills
+from agentctx.learning import edits, frontmatter, skills
 from agentctx.learning.edits import Edit
 from agentctx.learning.proposal import LedgerNote, Proposal
 
 _COLUMNS = ("Lesson", "Evidence", "Owner", "Disposition", "Proposed change")
+_NEW_SKILLS = ".agents/skills"
 _SKILL_NAME = re.compile(r"(?=.{1,64}\Z)[a-z0-9]+(?:-[a-z0-9]+)*")
 _LINE = re.compile(r"[^\n]*\n|[^\n]+")
 
@@ -57,6 +59,7 @@ class Preview:
         return _visible("\n\n".join([self.table, *diffs, *notes, f"Digest: {self.digest}"]))
 
     def to_json(self) -> dict[str, Any]:
+        """As `learning preview --json` prints it."""
         return {**attrs.asdict(self), "table": self.table}
 
 
@@ -119,7 +122,10 @@ def _folder(route: skills.Route, owner: str | None, worktree: Path | None) -> Pa
         )
     if worktree is None:
         raise InvalidInput("There is no work tree to hold a new skill.", "Run this inside a checkout.")
-    folder = paths.under(worktree, f".agents/skills/{name}")
+    # Projects that serve several hosts link one folder of skills to another.
+    home = Path(os.path.realpath(worktree / _NEW_SKILLS))
+    within = home.relative_to(worktree).as_posix() if worktree in home.parents else _NEW_SKILLS
+    folder = paths.under(worktree, f"{within}/{name}")
     if folder.exists():
         raise NameTaken(f"{folder} exists already.", "Name that folder as the owner, or move it away.")
     return folder
@@ -141,7 +147,7 @@ def _import(proposed: dict[str, Edit], skill: skills.Skill, folder: Path) -> Non
     for copy in edits.copied(skill.folder, folder):
         edit = attrs.evolve(proposed.get(_key(copy.target), copy), mode=copy.mode)
         if skill.origin and paths.fold(edit.path) == "skill.md":
-            edit = attrs.evolve(edit, after=edits.with_origin(edit.after, skill.origin))
+            edit = attrs.evolve(edit, after=frontmatter.with_origin(edit.after, skill.origin))
         proposed[_key(copy.target)] = edit
 
 

@@ -84,16 +84,16 @@ def _proposal(given: object) -> Proposal:
 
 def _fields(given: object, shape: type[Proposal | LedgerNote]) -> dict[str, Any]:
     names = attrs.fields_dict(shape)
-    remedy = f"The fields are {', '.join(names)}."
+    what, remedy = "it" if shape is Proposal else "'note'", f"The fields are {', '.join(names)}."
     if isinstance(given, shape):
         given = attrs.asdict(given, recurse=False)
     if not isinstance(given, Mapping):
-        raise InvalidInput(f"expected an object, not {type(given).__name__}.", remedy)
+        raise InvalidInput(f"{what} is {type(given).__name__}, not an object.", remedy)
     fields = {str(key).strip().lower(): value for key, value in given.items()}
     if len(fields) < len(given):
         raise InvalidInput("a field is given twice, in different letter case.", "Remove one.")
     if unknown := sorted(fields.keys() - names.keys()):
-        raise InvalidInput(f"there is no field {scrub(unknown[0])[0][:40]!r}.", remedy)
+        raise InvalidInput(f"{what} has no field {scrub(unknown[0])[0][:40]!r}.", remedy)
     return {name: value for name, value in fields.items() if value is not None}
 
 
@@ -132,6 +132,8 @@ def _note(given: object) -> LedgerNote:
         body=_text("body", fields.get("body", ""), MAX_TEXT_BYTES),
         why=_text("why", fields.get("why", ""), MAX_TEXT_BYTES),
     )
-    if note.kind not in _NOTE_KINDS or not note.title:
-        raise InvalidInput("'note' needs a title and a kind.", f"The kinds are {', '.join(_NOTE_KINDS)}.")
+    if not note.title:
+        raise InvalidInput("'note' has no title.", "Give one that stands alone.")
+    if note.kind not in _NOTE_KINDS:
+        raise InvalidInput("'note' is of no known kind.", f"The kinds are {', '.join(_NOTE_KINDS)}.")
     return note

@@ -30,6 +30,8 @@ def _count(_: object, field: "attrs.Attribute[int]", value: object) -> None:
 
 @attrs.frozen
 class Checkpoint:
+    """One thing that happened during the work. `recorded_at` is ISO 8601, in UTC."""
+
     recorded_at: str = attrs.field(validator=_TEXT)
     kind: str = attrs.field(validator=in_(KINDS))
     summary: str = attrs.field(validator=_text(MAX_SUMMARY))
@@ -38,6 +40,8 @@ class Checkpoint:
 
 @attrs.frozen
 class Worktree:
+    """Where the recording began. `head` is None before the first commit, and `branch` when detached."""
+
     root: str = attrs.field(validator=_TEXT)
     git_dir: str = attrs.field(validator=_TEXT)
     head: str | None = attrs.field(validator=optional(_TEXT))
@@ -46,6 +50,8 @@ class Worktree:
 
 @attrs.frozen
 class EndClaim:
+    """What is stored of the claim on an ending recording: its hash, never the claim itself."""
+
     claim_sha256: str = attrs.field(validator=matches_re("[0-9a-f]{64}"), repr=False)
     claimed_at: str = attrs.field(validator=_TEXT)
     adoption_count: int = attrs.field(validator=_count)
@@ -66,6 +72,7 @@ class Recording:
     claim_id: str | None = attrs.field(default=None, repr=False)
 
     def to_json(self) -> dict[str, Any]:
+        """As the commands print it."""
         state = {"schema_version": 2, **attrs.asdict(self)}
         return {key: value for key, value in state.items() if key != "claim_id" or value}
 
@@ -84,6 +91,7 @@ class RecordingStatus:
     event_count: int | None = None
 
     def to_json(self) -> dict[str, Any]:
+        """As `learning status` prints it."""
         if self.active:
             return attrs.asdict(self, filter=attrs.filters.exclude("available"))
         return {"active": False} if self.available else {"active": False, "available": False}

@@ -1,18 +1,16 @@
 """Choosing the skill that owns a lesson, and what may be done to it."""
 
-import os
 import re
 import sqlite3
 from collections.abc import Iterable, Sequence
 from contextlib import closing
-from pathlib import Path
 from typing import Literal
 
 from attrs import frozen
 
 from agentctx._core import fulltext
 from agentctx.errors import NotFound
-from agentctx.learning.owners import Skill
+from agentctx.learning.owners import Skill, files_at
 
 # A candidate is plausible if it has this share of the best score.
 _PLAUSIBLE = 0.5
@@ -76,12 +74,8 @@ def _source(skill: Skill) -> tuple[str, str] | None:
 
 def _at(skills: Sequence[Skill], place: str) -> list[Skill]:
     """The skills at `place`, which may be relative to the working folder or the project's root."""
-    if not place or not place.isprintable():
-        return []
-    roots = {skill.checkout for skill in skills if skill.kind == "project" and skill.checkout}
-    for root in (Path(), *roots):
-        path = root / os.path.expanduser(place)
-        file = Path(os.path.realpath(path if path.name == "SKILL.md" else path / "SKILL.md"))
+    roots = {skill.checkout for skill in skills if skill.kind == "project"}
+    for file in files_at(place, roots):
         if found := [skill for skill in skills if skill.folder == file.parent]:
             return found
     return []
@@ -100,5 +94,8 @@ def _decide(candidates: Sequence[Skill], if_several: str) -> Route:
     if skill.kind == "installed" and skill.origin:
         source = f"{skill.origin.repository} at {skill.origin.revision}"
         return Route("import", skill, (skill,), f"{skill.name} is installed from {source}: adapt a copy.")
-    reason = f"{skill.name} is installed with no repository, path and pinned revision: ask for its source."
+    reason = (
+        f"{skill.name} is installed with no repository, path and pinned revision: ask for its source. "
+        "Then give as the owner its folder in a checkout of that, or the name of a new project skill."
+    )
     return Route("ask", None, (skill,), reason)

@@ -32,6 +32,11 @@ def words(name: str, given: Words, limit: int) -> str:
     if not tokens:
         raise InvalidInput(f"The {name} is empty.", "Give a few plain words.")
     for number, token in enumerate(tokens, 1):
+        if " " in token:
+            raise InvalidInput(
+                f"Word {number} of the {name} holds a space, so it is not a plain token.",
+                "Give each word by itself, without quotes around several.",
+            )
         if not _TOKEN.fullmatch(token):
             raise InvalidInput(
                 f"Word {number} of the {name} is not a plain token.",

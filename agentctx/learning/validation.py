@@ -9,7 +9,7 @@ from pathlib import Path
 from agentctx._core import child, files
 from agentctx._core.deadline import Deadline
 from agentctx._core.secrets import scrub
-from agentctx.errors import InvalidInput, Refused
+from agentctx.errors import InvalidInput, Refused, Timeout
 from agentctx.learning.edits import Edit, present
 
 Check = Callable[[], object] | Sequence[str | os.PathLike[str]]
@@ -81,9 +81,9 @@ def run_check(check: Check, folder: Path | None, deadline: Deadline) -> str:
     name = scrub(shlex.join(words))[0]
     try:
         outcome = child.run(words, deadline, name=f"The check {name}", folder=folder)
+    except Timeout as error:
+        raise Timeout(f"{error.message} {_KEPT}", "Apply again with a longer `--timeout`.") from None
     except (OSError, ValueError) as error:
-        if isinstance(error, TimeoutError):
-            raise
         raise _failed(name, f"it could not start: {error}") from None
     if outcome.status:
         output = (outcome.stdout + outcome.stderr).decode(errors="replace")

@@ -8,6 +8,8 @@ import pytest
 
 import agentctx
 from agentctx.errors import InvalidInput, Refused, Timeout
+from support.machines import Fleet
+from support.plain_git import committed_notes, git
 from support.processes import command, killed_at
 
 TOKEN = "ghp_" + "a1B2c3D4e5F6" * 3
@@ -170,3 +172,61 @@ def test_the_commands_go_from_owners_to_an_applied_change(work):
     apply = ("apply", "-", "--claim-id", work.claim, "--digest", run("preview", "-").stdout.split()[-1])
     assert run(*apply, "--check", "false").returncode == 2
     assert "Applied: Migrate first" in run(*apply, "--check", "grep -rq New. .agents").stdout
+
+
+def test_the_checkout_that_the_user_names_settles_a_skill_of_unknown_origin(work, home):
+    installed, source = home / ".agents/skills/stray", work.root.parent / "source/skills/stray"
+    for folder in (installed, source):
+        put(folder / "SKILL.md", skill("stray"))
+    proposal = change("stray") | {"owner": "../source/skills/stray"}
+    assert work.learning.route("x", str(source)).disposition == "ask"
+    subprocess.run(["git", "init", "-q", source.parents[1]], check=True)
+    subprocess.run(["git", "-C", source, "add", "."], check=True)
+    assert work.learning.route("x", str(source)).disposition == "update-checkout"
+    assert work.apply(proposal).owners == (source,)
+    assert (source / "SKILL.md").read_text() == skill("stray", "New.\n")
+    assert (installed / "SKILL.md").read_text() == skill("stray")
+
+
+def test_a_new_skill_follows_a_linked_folder_of_skills_only_within_the_project(work):
+    inside, outside = work.root / ".claude/skills", work.root.parent / "elsewhere"
+    inside.parent.mkdir()
+    work.skills.rename(inside)
+    work.skills.symlink_to("../.claude/skills")
+    assert work.apply(change("fresh")).owners == (inside / "fresh",)
+    inside.rename(outside)
+    inside.symlink_to(outside)
+    with pytest.raises(InvalidInput, match="symbolic link"):
+        work.learning.preview([change("another")])
+
+
+def test_a_check_out_of_time_says_what_was_kept(work):
+    with pytest.raises(Timeout, match=r"skills are as they were.*--timeout"):
+        work.apply(change(), checks=[["sleep", "30"]], timeout=0.5)
+
+
+def test_a_check_that_needs_a_shell_is_refused_rather_than_passed(work):
+    digest = work.learning.preview([change()]).digest
+    words = ("apply", "-", "--claim-id", work.claim, "--digest", digest, "--check", "true && false")
+    done = command("learning", *words, stdin=json.dumps([change()]), cwd=work.root)
+    assert (done.returncode, "no shell" in done.stderr) == (2, True)
+    assert work.document.read_text() == skill("deploy")
+
+
+@pytest.mark.parametrize(("flags", "published"), [((), ["Migrate first"]), (("--no-sync",), [])])
+def test_the_command_publishes_a_lessons_note(work, tmp_path, flags, published):
+    git(tmp_path, "init", "--bare", "-b", "main", "remote.git")
+    fleet = Fleet(tmp_path, tmp_path / "remote.git", tmp_path / "remote.git")
+    proposals = [change(note={"title": "Migrate first"})]
+    words = ("apply", "-", "--claim-id", work.claim, "--digest", work.learning.preview(proposals).digest)
+    done = command(
+        "learning", *words, *flags, "--store", fleet.clone(), stdin=json.dumps(proposals), cwd=work.root
+    )
+    assert done.returncode == 0, done.stderr
+    assert [note["title"] for note in committed_notes(fleet.bare)] == published
+
+
+def test_words_in_quotes_are_refused_with_the_remedy(work):
+    work.learning.reopen(work.claim)
+    done = command("learning", "note", "--kind", "action", "--summary", "ran the tests", cwd=work.root)
+    assert (done.returncode, "without quotes" in done.stderr) == (2, True)
