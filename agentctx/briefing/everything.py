@@ -1,12 +1,14 @@
 """Searching every part together, and showing any item whole."""
 
+import re
 import sqlite3
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing
 from pathlib import Path
 
-from agentctx._core import files, fulltext, log, paths
-from agentctx._core.cache import Cache, transaction
+import attrs
+
+from agentctx._core import files, fulltext, log, passages, paths
 from agentctx._core.deadline import DEFAULT_TIMEOUT, Deadline
 from agentctx._core.secrets import scrub
 from agentctx._core.text import storable, wide_encoding
@@ -76,10 +78,16 @@ def _of_project(project: Project, kind: str, name: str) -> Item | None:
         return of_run(card.to_json(), summary.ours(logs.raw_diary(name))) if card else None
     if kind == "learning" and (status := project.learning.status()).active:
         return Item(kind, kind, "A learning recording", f"It is {status.phase}, since {status.started_at}.")
-    if kind not in ("focus", "knowledge", "escalation"):
+    if kind not in ("focus", "knowledge", "escalation") or not re.fullmatch("[0-9]{1,18}", name):
         return None
-    rows = getattr(project.registry, "escalations" if kind == "escalation" else kind).list()
-    return next((of_row(kind, row) for row in rows if str(row.id) == name), None)
+    registry, number = project.registry, int(name)
+    if kind == "focus":  # There is one live row for each lane, and no other is shown.
+        row: attrs.AttrsInstance | None = next(
+            (row for row in registry.focus.list() if row.id == number), None
+        )
+    else:
+        row = (registry.knowledge if kind == "knowledge" else registry.escalations).get(number)
+    return of_row(kind, attrs.asdict(row)) if row else None
 
 
 def _in_ledger(store: Store, text: str, limit: int) -> Iterator[Item]:
@@ -93,22 +101,42 @@ def _in_memory(store: Store, text: str, limit: int) -> Iterator[Item]:
 
 def _in_registry(project: Project, text: str, limit: int) -> Iterator[Item]:
     registry = project.registry
-    yield from (of_row("knowledge", row) for row in registry.knowledge.search(text, limit=limit))
-    yield from (of_row("focus", row) for row in registry.focus.list())
-    yield from (of_row("escalation", row) for row in registry.escalations.list())
+    yield from (
+        of_row("knowledge", attrs.asdict(row)) for row in registry.knowledge.search(text, limit=limit)
+    )
+    yield from (of_row("focus", attrs.asdict(row)) for row in registry.focus.list())
+    yield from (of_row("escalation", attrs.asdict(row)) for row in registry.escalations.list())
 
 
 def _in_retros(store: Store, text: str, limit: int) -> Iterator[Item]:
-    versions = {f"{files.signature(path)} {path}": path for path in store.retros.list()}
-    cache = Cache(store._places.own / "retros", fulltext.VERSION, _create)
-    yield from _search_cached(cache, versions, lambda key: _retro(versions[key]), text, limit)
+    retros = {f"retro:{path.name}": path for path in store.retros.list()}
+    versions = {name: files.signature(path) for name, path in retros.items()}
+    yield from _best(store._places.own / "retros", versions, lambda name: _retro(retros[name]), text, limit)
 
 
 def _in_runs(project: Project, text: str, limit: int) -> Iterator[Item]:
     logs, own = project._logs_for_reading(), paths.own_folder(project._dirs.common_dir)
-    if versions := logs._versions():
-        cache = Cache(own / "run-words", fulltext.VERSION, _create, in_memory=not own.exists())
-        yield from _search_cached(cache, versions, lambda key: _run(logs, versions[key]), text, limit)
+    if cards := logs._versions():
+        versions = {f"run:{card['id']}": version for version, card in cards.items()}
+        yield from _best(
+            own / "run-words", versions, lambda name: _run(logs, cards[versions[name]]), text, limit
+        )
+
+
+def _best(
+    cache: Path, versions: Mapping[str, str], load: Callable[[str], Item], text: str, limit: int
+) -> list[Item]:
+    """`versions` is by the items' ids. The cache is on disk only where agentctx has its folder already."""
+    found = passages.search(
+        cache,
+        versions,
+        lambda name: [load(name)[2:]],
+        text,
+        limit,
+        Deadline(DEFAULT_TIMEOUT),
+        in_memory=not cache.parent.exists(),
+    )
+    return [Item(name, name.partition(":")[0], title, body) for name, title, body, _ in found]
 
 
 def _retro(path: Path) -> Item:
@@ -119,37 +147,6 @@ def _retro(path: Path) -> Item:
 
 def _run(logs: Logs, card: Mapping[str, object]) -> Item:
     return of_run(card, summary.trimmed(summary.ours(logs.raw_diary(str(card["id"]))))[0])
-
-
-def _create(db: sqlite3.Connection) -> None:
-    db.execute("CREATE TABLE items (row INTEGER PRIMARY KEY AUTOINCREMENT, version, id, source, title, text)")
-    _WORDS.create(db)
-
-
-def _search_cached(
-    cache: Cache, versions: Mapping[str, object], load: Callable[[str], Item], text: str, limit: int
-) -> list[Item]:
-    """Indexes only the versions that are new."""
-
-    def work(db: sqlite3.Connection) -> list[Item]:
-        def item_at(row: int) -> Item:
-            return Item(
-                *db.execute("SELECT id, source, title, text FROM items WHERE row = ?", (row,)).fetchone()
-            )
-
-        with transaction(db, write=True):
-            known = dict(db.execute("SELECT version, row FROM items"))
-            for row in [known[gone] for gone in known.keys() - versions.keys()]:
-                _WORDS.remove(db, [(row, fulltext.analyse(*item_at(row)[2:]))])
-                db.execute("DELETE FROM items WHERE row = ?", (row,))
-            for version in sorted(versions.keys() - known.keys()):
-                item = _scrubbed(load(version))
-                row = db.execute("INSERT INTO items VALUES (NULL, ?, ?, ?, ?, ?)", (version, *item)).lastrowid
-                _WORDS.add(db, [(row or 0, fulltext.analyse(item.title, item.text))])
-            return [item_at(row) for row, _ in _WORDS.search(db, text, limit=limit)]
-
-    with closing(cache):
-        return cache.run(work, Deadline(DEFAULT_TIMEOUT))
 
 
 def _unless_damaged(items: Iterator[Item]) -> list[Item]:

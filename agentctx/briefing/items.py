@@ -5,6 +5,8 @@ from typing import Any, NamedTuple
 
 from agentctx.ledger.fields import fields_of
 
+FOCUS_LISTS = ("ready", "obligations", "invariants")
+
 
 class Item(NamedTuple):
     id: str  # What `agentctx show` takes.
@@ -18,14 +20,15 @@ def of_note(note: Mapping[str, Any]) -> Item:
     return Item(fields.id, "ledger", fields.title, "\n\n".join(filter(None, (fields.body, fields.why))))
 
 
-def of_row(kind: str, row: Any) -> Item:
+def of_row(kind: str, row: Mapping[str, Any]) -> Item:
     """A registry row of the kind focus, knowledge or escalation."""
     if kind != "focus":
-        return Item(f"{kind}:{row.id}", "registry", row.title, row.body)
-    parts = {"Sprint": row.sprint, "Lane": row.lane, "Ready": ", ".join(row.ready)}
-    parts |= {"Obligations": ", ".join(row.obligations), "Invariants": ", ".join(row.invariants)}
-    text = "\n".join(f"{label}: {value}." for label, value in parts.items() if value)
-    return Item(f"focus:{row.id}", "registry", row.objective, text)
+        return Item(f"{kind}:{row['id']}", "registry", row["title"], row["body"])
+    parts = {"sprint": row["sprint"], "lane": row["lane"]} | {
+        name: ", ".join(row[name]) for name in FOCUS_LISTS
+    }
+    text = "\n".join(f"{name.title()}: {value}." for name, value in parts.items() if value)
+    return Item(f"focus:{row['id']}", "registry", row["objective"], text)
 
 
 def of_run(card: Mapping[str, Any], lines: Iterable[Mapping[str, Any]]) -> Item:

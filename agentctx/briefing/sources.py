@@ -1,20 +1,31 @@
-"""Each part's contribution to the brief. A part that is not in use is not even imported."""
+"""Each part's contribution to the brief. A part that is not in use is not even imported.
 
+Every session waits for this, so it does without the public records: loading attrs would add a third.
+"""
+
+import json
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 from agentctx._core import files, gitdir, paths, text
 from agentctx._core.deadline import Deadline
+from agentctx.briefing.items import FOCUS_LISTS, of_row
 from agentctx.briefing.layout import RULES, Section
 from agentctx.ledger.fields import Json, fields_of
 from agentctx.ledger.tables import Tables
 from agentctx.project import Project
+from agentctx.registry.database import Database
 from agentctx.store.api import Store
 
 _NOTES = 20
 _NEWEST_NOTES = 60
 _RUNS = 8
 _RULES_BYTES = 1 << 20
+_LIVE_ROWS = (
+    ("Focus", "focus", "focus WHERE live"),
+    ("Pinned", "knowledge", "knowledge WHERE pinned"),
+    ("Open escalations", "escalation", "escalations WHERE status = 'open'"),
+)
 
 
 class Request(NamedTuple):
@@ -36,23 +47,22 @@ def defaults(request: Request) -> Iterator[Section]:
 
 def never_do(request: Request) -> Iterator[Section]:
     if request.store and (folder := request.store._memory_folder()).root.is_dir():
-        from agentctx.memory.identity import Identity
+        from agentctx.memory.identityfile import NEVER, PATH, items
 
-        items = [("memory:identity.md", rule) for rule in Identity(folder).get().never_do]
-        yield Section("Never do", items, RULES)
+        rules = [line.value for line in items(folder.read(PATH) or "").values() if line.place == NEVER]
+        yield Section("Never do", [(f"memory:{PATH}", rule) for rule in rules], RULES)
 
 
 def preferences(request: Request) -> Iterator[Section]:
     if request.store and (folder := request.store._memory_folder()).names("prefs"):
-        from agentctx.memory.keyed import redacted
-        from agentctx.memory.prefs import Prefs
+        from agentctx.memory import given, preftable
 
-        found = Prefs(folder).list()
-        yield Section(
-            "Preferences",
-            [(f"memory:prefs/{p.category}.md", f"{p.key}: {redacted(p.key, p.value)[0]}") for p in found],
-            RULES,
-        )
+        items = [
+            (f"memory:{path}", f"{row.label}: {given.redacted(row.label, row.value)[0]}")
+            for path in (f"prefs/{name}.md" for name in folder.names("prefs"))
+            for row in preftable.rows(folder.read(path) or "").values()
+        ]
+        yield Section("Preferences", items, RULES)
 
 
 def handover(request: Request) -> Iterator[Section]:
@@ -73,18 +83,17 @@ def words_of(day: str, fields: Mapping[str, str], rest: str) -> str:
 
 
 def registry(request: Request) -> Iterator[Section]:
-    project, timeout = request.project, request.deadline.left
-    if project and (paths.own_folder(project._dirs.common_dir) / "registry.sqlite").exists():
-        from agentctx.briefing.items import of_row
-
-        rows = project.registry
-        for heading, source, found in (
-            ("Focus", "focus", rows.focus.list(timeout=timeout)),
-            ("Pinned", "knowledge", rows.knowledge.list(pinned=True, timeout=timeout)),
-            ("Open escalations", "escalation", rows.escalations.list(status="open", timeout=timeout)),
-        ):
-            items = (of_row(source, row) for row in found)
-            yield Section(heading, [(item.id, f"{item.title} {item.text}") for item in items])
+    if request.project is None or not (database := Database(request.project._dirs)).exists():
+        return
+    with database.reading(timeout=request.deadline.left) as db:
+        found = {
+            (heading, kind): db.execute(f"SELECT * FROM {rows} ORDER BY id DESC").fetchall()
+            for heading, kind, rows in _LIVE_ROWS
+        }
+    for (heading, kind), rows in found.items():
+        lists = FOCUS_LISTS if kind == "focus" else ()
+        items = (of_row(kind, dict(row) | {name: json.loads(row[name]) for name in lists}) for row in rows)
+        yield Section(heading, [(item.id, f"{item.title} {item.text}") for item in items])
 
 
 def runs(request: Request) -> Iterator[Section]:

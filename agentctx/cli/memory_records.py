@@ -10,7 +10,7 @@ from agentctx.cli.memory_opening import memory_of, subcommand
 from agentctx.errors import NotFound
 
 if TYPE_CHECKING:
-    from agentctx.memory.entries import Entry
+    from agentctx.memory.journal import Entry
 
 
 def define(commands: Any) -> None:

@@ -9,8 +9,8 @@ import attrs
 
 if TYPE_CHECKING:
     from agentctx.memory.archive import Archived
-    from agentctx.memory.entries import Entry
     from agentctx.memory.identity import Profile
+    from agentctx.memory.journal import Entry
     from agentctx.memory.prefs import Preference
     from agentctx.memory.startup import Startup
 

@@ -9,11 +9,9 @@ from agentctx._core.deadline import Deadline
 from agentctx._core.secrets import scrub
 from agentctx.errors import InvalidInput
 from agentctx.memory import catalog, entries, summary, weeks
-from agentctx.memory.folder import Edit, Folder
+from agentctx.memory.edit import Edit
+from agentctx.memory.folder import Folder
 from agentctx.memory.given import cleaned
-from agentctx.memory.summary import merge
-
-__all__ = ["Archived", "archive", "due", "merge", "overdue_summaries"]
 
 
 @attrs.frozen
@@ -71,7 +69,7 @@ def archive(folder: Folder, *, summaries: Mapping[str, str] | None = None, deadl
             path = existing.get(week) or f"{weeks.summary_folder(week, folder.now().date())}/week-{week}.md"
             found = [_scrubbed(e, redactions) for day in its_days for e in entries.parse(day, read[day])]
             built = summary.build(week, found, text=texts.get(week))
-            redactions += edit.write(path, merge("", built, folder.read(path) or ""))
+            redactions += edit.write(path, summary.merge("", built, folder.read(path) or ""))
             written.append(path)
         removed, set_aside = _clear(folder, edit, read)
     return Archived(tuple(days), tuple(written), removed, set_aside, (*shelved.values(),), tuple(redactions))
@@ -111,19 +109,19 @@ def _summaries(folder: Folder) -> dict[str, str]:
     }
 
 
-def _scrubbed(entry: entries.Entry, redactions: list[str]) -> entries.Entry:
+def _scrubbed(entry: entries.Parsed, redactions: list[str]) -> entries.Parsed:
     """Before it is escaped, which would hide a secret that spans lines."""
     values = {name: scrub(value) for name, value in entry.fields.items()}
     text, rules = scrub(entry.text)
     redactions += [*rules, *(rule for _, found in values.values() for rule in found)]
-    return attrs.evolve(entry, fields={name: clean for name, (clean, _) in values.items()}, text=text)
+    return entry._replace(fields={name: clean for name, (clean, _) in values.items()}, text=text)
 
 
 def _shelve(folder: Folder, edit: Edit, path: str, home: str) -> None:
     if (there := folder.read(home)) is None:
         edit.move(path, home)
     else:
-        edit.write(home, merge("", folder.read(path) or "", there))
+        edit.write(home, summary.merge("", folder.read(path) or "", there))
         edit.remove(path)
 
 

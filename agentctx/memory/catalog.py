@@ -20,7 +20,7 @@ from agentctx._core.secrets import scrub
 from agentctx._core.text import storable
 from agentctx.errors import Damaged, InvalidInput
 from agentctx.memory import entries, parts, summary, weeks
-from agentctx.memory.entries import Entry
+from agentctx.memory.entries import Parsed
 from agentctx.memory.folder import Folder
 
 _BATCH = 40
@@ -28,11 +28,11 @@ _BATCH = 40
 
 def look(
     folder: Folder, project: str | None, deadline: Deadline, *, quick: bool
-) -> tuple[Entry | None, list[str]]:
+) -> tuple[Parsed | None, list[str]]:
     """The last handover, as `Journal.last_handover` defines it, and the weeks that are due for archiving."""
     today = folder.now().date()
 
-    def work(db: sqlite3.Connection) -> tuple[Entry | None, list[str]]:
+    def work(db: sqlite3.Connection) -> tuple[Parsed | None, list[str]]:
         if not (quick and _caught_up(db, folder, today, project)):
             _scan(db, folder, today)
         limit = weeks.first_week_within(weeks.ARCHIVE_AFTER_DAYS, today)
@@ -175,7 +175,7 @@ def _day(path: str) -> date | None:
     return weeks.day_named(parts.whole_name(path).removeprefix("journal/").removesuffix(".md"))
 
 
-def _handovers(folder: Folder, path: str) -> list[Entry]:
+def _handovers(folder: Folder, path: str) -> list[Parsed]:
     try:
         text = folder.read(path) or ""
     except (Damaged, InvalidInput) as error:  # One bad old file must not stop every session from starting.
@@ -201,7 +201,7 @@ def _source(db: sqlite3.Connection, key: str | None) -> str | None:
     return next((path for (path,) in db.execute(query, values).fetchall()), None)
 
 
-def _last_handover(db: sqlite3.Connection, folder: Folder, today: date, project: str | None) -> Entry | None:
+def _last_handover(db: sqlite3.Connection, folder: Folder, today: date, project: str | None) -> Parsed | None:
     for key in _keys(project):
         latest = []
         for path in filter(None, (_source(db, key), weeks.journal_path(today))):

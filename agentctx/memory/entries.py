@@ -4,8 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from datetime import date, datetime
-
-import attrs
+from typing import NamedTuple
 
 from agentctx.memory.markdown import escape, fenced, unescape
 
@@ -21,27 +20,22 @@ _HEADING = r"""(?xi) [ ]{0,3}\#{2,3} \s*+ \[? (?:\d{4}-\d\d-\d\d[T\s])?
 _FIELD = r"(?:[-*+]\s++)?\*\*([^*]+?)(?:\*\*\s*+:|:\*\*)(.*)|[-*+]\s++([A-Za-z][A-Za-z ]{0,30}):(\s.*|)"
 
 
-@attrs.frozen
-class Entry:
-    """One entry of the journal. `time` is local, as HH:MM, and `text` is whatever is not a field.
-
-    `redactions` names the secrets that were left out when the entry was written by this call.
-    """
+class Parsed(NamedTuple):
+    """What `journal.Entry` makes public. A tuple, so that a brief need not load attrs."""
 
     day: date
     time: str
     kind: str
-    fields: Mapping[str, str] = attrs.field(hash=False)
+    fields: Mapping[str, str]
     text: str = ""
-    redactions: tuple[str, ...] = attrs.field(default=(), eq=False)
 
     @property
     def project(self) -> str | None:
-        return self.get("Project") or None
+        return field(self.fields, "Project") or None
 
-    def get(self, name: str) -> str | None:
-        """A field's value, whatever the case or spacing of its name."""
-        return next((value for key, value in self.fields.items() if folded(key) == folded(name)), None)
+
+def field(fields: Mapping[str, str], name: str) -> str | None:
+    return next((value for key, value in fields.items() if folded(key) == folded(name)), None)
 
 
 def folded(name: str) -> str:
@@ -52,7 +46,7 @@ def known_kind(given: str) -> str | None:
     return next((kind for kind in KINDS if folded(kind) == folded(given)), None)
 
 
-def parse(day: date, text: str) -> list[Entry]:
+def parse(day: date, text: str) -> list[Parsed]:
     """The entries in the order of the file."""
     return [_entry(day, block) for block in _blocks(text)[1]]
 
@@ -148,7 +142,7 @@ def _heading(block: str) -> tuple[str, str]:
     return f"{hour:02}:{found[2]}", found[4].strip(" \t\r#*")
 
 
-def _entry(day: date, block: str) -> Entry:
+def _entry(day: date, block: str) -> Parsed:
     time, title = _heading(block)
     # People add to the type: "Decision Made: use SQLite".
     named, *rest = re.split(r"(:|\s[—–-]\s|\()", title, maxsplit=1)
@@ -169,4 +163,4 @@ def _entry(day: date, block: str) -> Entry:
             open_field = None
             prose += [] if line.strip() == "---" else [line.rstrip()]
     fields = {name: unescape("\n".join(value)) for name, value in values.items()}
-    return Entry(day, time, kind or title, fields, "\n".join(prose).strip())
+    return Parsed(day, time, kind or title, fields, "\n".join(prose).strip())

@@ -6,10 +6,11 @@ import attrs
 
 from agentctx._core.deadline import DEFAULT_TIMEOUT, Deadline
 from agentctx.errors import InvalidInput
-from agentctx.memory import identityfile, keyed, manifest
+from agentctx.memory import given, identityfile, keyedmerge, manifest
 from agentctx.memory.folder import Folder
+from agentctx.memory.given import MAX_KEY_LENGTH, MAX_VALUE_LENGTH
 from agentctx.memory.identityfile import EMPTY, LABELS, NEVER, PATH
-from agentctx.memory.keyed import MAX_KEY_LENGTH, MAX_VALUE_LENGTH, Line, Loser
+from agentctx.memory.keyed import Line, Loser
 
 
 @attrs.frozen
@@ -39,7 +40,7 @@ class Identity:
 
     def get(self) -> Profile:
         """The identity as the file has it now. Raises Damaged if the file is not text."""
-        found = keyed.items(identityfile.parse(self._folder.read(PATH) or ""))
+        found = identityfile.items(self._folder.read(PATH) or "")
         values = {key: line.value for key, line in found.items()}
         if "activeproject" not in values:
             values = manifest.own_project(self._folder) | values
@@ -57,7 +58,7 @@ class Identity:
         The field's case and spacing do not matter. Raises InvalidInput unless it is one of `Profile`'s, or
         one that the user added to the file.
         """
-        field, _ = keyed.required("field", field, MAX_KEY_LENGTH)
+        field, _ = given.required_cell("field", field, MAX_KEY_LENGTH)
         return self._set({field: value}, timeout)
 
     def set_focus(self, focus: str, *, timeout: float = DEFAULT_TIMEOUT) -> str | None:
@@ -72,18 +73,18 @@ class Identity:
 
     def add_never_do(self, rule: str, *, timeout: float = DEFAULT_TIMEOUT) -> bool:
         """Adds to the never-do list. False if the rule is there already, in any case or spacing."""
-        rule, _ = keyed.required("rule", rule, MAX_VALUE_LENGTH)
+        rule, _ = given.required_cell("rule", rule, MAX_VALUE_LENGTH)
         key = identityfile.never_key(rule)
         with self._folder.editing("Add a never-do rule", Deadline(timeout)) as edit:
             text = self._folder.read(PATH) or EMPTY
-            is_new = key not in keyed.items(identityfile.parse(text))
+            is_new = key not in identityfile.items(text)
             if is_new:
                 edit.write(PATH, identityfile.put(text, Line("", 0, key=key, value=rule)))
         return is_new
 
     def remove_never_do(self, rule: str, *, timeout: float = DEFAULT_TIMEOUT) -> bool:
         """Takes a rule off the never-do list. False if it was not there."""
-        rule, _ = keyed.required("rule", rule, MAX_VALUE_LENGTH)
+        rule, _ = given.required_cell("rule", rule, MAX_VALUE_LENGTH)
         with self._folder.editing("Remove a never-do rule", Deadline(timeout)) as edit:
             text = self._folder.read(PATH) or ""
             left = identityfile.without_rule(text, rule)
@@ -94,12 +95,12 @@ class Identity:
     def _set(self, changes: dict[str, str], timeout: float) -> str | None:
         """Returns what the first of the fields held."""
         values = {
-            field: keyed.clean("value", value, MAX_VALUE_LENGTH, under=field)[0]
+            field: given.cell("value", value, MAX_VALUE_LENGTH, under=field)[0]
             for field, value in changes.items()
         }
         with self._folder.editing("Update the identity", Deadline(timeout)) as edit:
             text = before = self._folder.read(PATH) or EMPTY
-            found = keyed.items(identityfile.parse(text))
+            found = identityfile.items(text)
             held = manifest.own_project(self._folder) | {key: line.value for key, line in found.items()}
             for field, value in values.items():
                 key = identityfile.field_key(field)
@@ -116,7 +117,7 @@ class Identity:
 
 def merge(base: str, ours: str, theirs: str, *, theirs_is_later: bool) -> tuple[str, list[Loser]]:
     """Merges by field and by rule. The later side wins a field that both set; a change beats a deletion."""
-    return keyed.merge(
+    return keyedmerge.merge(
         base,
         ours,
         theirs,

@@ -3,8 +3,6 @@
 import re
 from collections.abc import Iterator
 
-import attrs
-
 from agentctx.memory import keyed
 from agentctx.memory.keyed import Line, fold
 from agentctx.memory.markdown import escape, unescape
@@ -67,7 +65,12 @@ def parse(text: str) -> list[Line]:
         # Under a heading of the user's own, "Name" may be somebody else's.
         if line.key and not (line.place.startswith("#") and _HOMES.get(line.key) in sections):
             best[line.key] = line
-    return [line if best.get(line.key) is line else attrs.evolve(line, key="", value="") for line in lines]
+    return [line if best.get(line.key) is line else line._replace(key="", value="") for line in lines]
+
+
+def items(text: str) -> dict[str, Line]:
+    """Each field and never-do rule, by its key."""
+    return keyed.items(parse(text))
 
 
 def put(text: str, item: Line) -> str:
@@ -96,7 +99,7 @@ def put(text: str, item: Line) -> str:
 
 
 def without_rule(text: str, rule: str) -> str:
-    while old := keyed.items(parse(text)).get(never_key(rule)):
+    while old := items(text).get(never_key(rule)):
         lines = keyed.split(text)
         del lines[old.at : old.at + old.text.count("\n") + 1]
         text = keyed.join(lines)
@@ -123,7 +126,7 @@ def _lines(lines: list[str]) -> Iterator[Line]:
             if more := lines[at + 1 : end]:
                 value = " ".join([line.value, *(unescape(part.strip()) for part in more)]).strip()
                 key = never_key(value) if place == NEVER else line.key
-                line = attrs.evolve(line, text="\n".join(lines[at:end]), key=key, value=value)
+                line = line._replace(text="\n".join(lines[at:end]), key=key, value=value)
             yield line
         at = end
 
@@ -138,14 +141,14 @@ def _item(line: Line) -> Line:
     if line.place == NEVER:
         bullet = re.match(_BULLET, line.text)
         if bullet and (rule := unescape(line.text[bullet.end() :].strip())):
-            return attrs.evolve(line, key=never_key(rule), label="Never Do", value=rule)
+            return line._replace(key=never_key(rule), label="Never Do", value=rule)
     elif found := _FIELD.match(line.text.strip()):
         label = (found["bold"] or found["plain"]).strip()
         key = field_key(label)
         is_own = found["bold"] and line.place in ("", "who", "dna")
         if is_own or (key in _HOMES and (line.place != "focus" or _HOMES[key] == "focus")):
             value = unescape(line.text.strip()[found.end() :])
-            return attrs.evolve(line, key=key, label=LABELS.get(key, label), value=value)
+            return line._replace(key=key, label=LABELS.get(key, label), value=value)
     return line
 
 

@@ -4,18 +4,42 @@ import re
 from collections.abc import Mapping
 from datetime import date
 
+import attrs
+
 from agentctx._core.dates import iso_date
 from agentctx._core.deadline import DEFAULT_TIMEOUT, Deadline
 from agentctx._core.secrets import scrub
 from agentctx.errors import InvalidInput, LimitExceeded
 from agentctx.memory import entries, weeks
-from agentctx.memory.entries import DECISION, HANDOVER, KINDS, Entry, merge, with_entry
-from agentctx.memory.folder import Edit, Folder
+from agentctx.memory.edit import Edit
+from agentctx.memory.entries import DECISION, HANDOVER, KINDS
+from agentctx.memory.folder import Folder
 from agentctx.memory.given import cleaned
 
-__all__ = ["KINDS", "Entry", "Journal", "append", "filled", "merge", "with_entry"]
-
 MAX_FIELDS = 50
+
+
+@attrs.frozen
+class Entry:
+    """One entry of the journal. `time` is local, as HH:MM, and `text` is whatever is not a field.
+
+    `redactions` names the secrets that were left out when the entry was written by this call.
+    """
+
+    day: date
+    time: str
+    kind: str
+    fields: Mapping[str, str] = attrs.field(hash=False)
+    text: str = ""
+    redactions: tuple[str, ...] = attrs.field(default=(), eq=False)
+
+    @property
+    def project(self) -> str | None:
+        return self.get("Project") or None
+
+    def get(self, name: str) -> str | None:
+        """A field's value, whatever the case or spacing of its name."""
+        return entries.field(self.fields, name)
 
 
 class Journal:
@@ -65,7 +89,8 @@ class Journal:
     def entries(self, day: date | str | None = None) -> list[Entry]:
         """A day's entries, by default today's; none once it is archived. Raises Damaged if it is not text."""
         chosen = self._folder.now().date() if day is None else date.fromisoformat(iso_date(day))
-        return entries.parse(chosen, self._folder.read(weeks.journal_path(chosen)) or "")
+        text = self._folder.read(weeks.journal_path(chosen)) or ""
+        return [Entry(*parsed) for parsed in entries.parse(chosen, text)]
 
     def days(self) -> list[date]:
         """The days that have a file and are not yet archived, oldest first."""
@@ -79,7 +104,8 @@ class Journal:
         from agentctx.memory import catalog
 
         chosen = cleaned("project", project or self._project or "", [])
-        return catalog.look(self._folder, chosen, Deadline(timeout), quick=False)[0]
+        found, _ = catalog.look(self._folder, chosen, Deadline(timeout), quick=False)
+        return Entry(*found) if found else None
 
 
 def filled(fields: Mapping[str, str | None]) -> dict[str, str]:

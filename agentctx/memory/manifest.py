@@ -8,7 +8,7 @@ from typing import Any
 from agentctx._core import files, log, text
 from agentctx._core.secrets import scrub
 from agentctx.errors import Error
-from agentctx.memory import identityfile, keyed, preftable
+from agentctx.memory import identityfile, preftable
 from agentctx.memory.folder import Folder
 
 PATH = "manifest.json"
@@ -72,10 +72,7 @@ def own_project(folder: Folder) -> dict[str, str]:
 def _derived(folder: Folder, old: _Json) -> _Json:
     from agentctx.memory import vault
 
-    said = {
-        key: line.value
-        for key, line in keyed.items(identityfile.parse(_text(folder, identityfile.PATH))).items()
-    }
+    said = {key: line.value for key, line in identityfile.items(_text(folder, identityfile.PATH)).items()}
     name, languages, project, goal = (
         scrub(said.get(key, ""))[0] or None for key in ("name", "primarylanguages", "activeproject", "goal")
     )
@@ -132,7 +129,7 @@ def _paths(folder: Folder, subfolder: str) -> list[str]:
 
 
 def _captured(folder: Folder, path: str) -> _Json:
-    rows = keyed.items(preftable.parse(_text(folder, path))).values()
+    rows = preftable.rows(_text(folder, path)).values()
     latest = max(filter(None, map(preftable.day, {row.when for row in rows})), default=None)
     return {"updated": latest} if latest else {}
 

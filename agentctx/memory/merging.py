@@ -8,7 +8,7 @@ from agentctx._git import history
 from agentctx._git.objects import Objects
 from agentctx._sync.merge import Merge
 from agentctx.errors import Damaged
-from agentctx.memory import archive, identity, journal, parts, prefs
+from agentctx.memory import entries, identity, parts, prefs, summary
 from agentctx.memory.folder import is_memory_file, normalised
 
 
@@ -60,9 +60,9 @@ class _Merger:
             return theirs
         kind = path.partition("/")[0]
         if kind == "journal" or path.startswith("archive/journal/"):
-            return journal.merge(base, ours, theirs)
+            return entries.merge(base, ours, theirs)
         if kind == "archive":
-            return archive.merge(base, ours, theirs)
+            return summary.merge(base, ours, theirs)
         if kind == "prefs":
             text, losers = prefs.merge(base, ours, theirs)
         elif kind == "identity.md":
@@ -97,7 +97,7 @@ class _Merger:
                 if path not in self._texts:
                     self._merge_by_meaning(path)
                 text = self._texts.get(path) or _read(self._objects, self._merge.theirs, path)
-                self._texts[path] = journal.with_entry(text, moment, "Preference Captured", fields)
+                self._texts[path] = entries.with_entry(text, moment, "Preference Captured", fields)
 
     def _put(self, path: str, text: str) -> None:
         if text == _read(self._objects, self._merge.theirs, path):

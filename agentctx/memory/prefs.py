@@ -4,9 +4,10 @@ import attrs
 
 from agentctx._core.deadline import DEFAULT_TIMEOUT, Deadline
 from agentctx.errors import InvalidInput
-from agentctx.memory import journal, keyed, manifest, preftable
+from agentctx.memory import given, journal, keyed, keyedmerge, manifest, preftable
 from agentctx.memory.folder import Folder, file_name
-from agentctx.memory.keyed import MAX_KEY_LENGTH, MAX_VALUE_LENGTH, Line, Loser
+from agentctx.memory.given import MAX_KEY_LENGTH, MAX_VALUE_LENGTH
+from agentctx.memory.keyed import Line, Loser
 
 
 @attrs.frozen
@@ -46,23 +47,23 @@ class Prefs:
         """
         folder = self._folder
         stem = file_name("category", category)
-        key, in_key = keyed.required("key", key, MAX_KEY_LENGTH)
+        key, in_key = given.required_cell("key", key, MAX_KEY_LENGTH)
         if in_key:
             raise InvalidInput("The key holds a secret.", "Keep secrets in the vault.")
-        value, in_value = keyed.clean("value", value, MAX_VALUE_LENGTH, under=key)
-        source, in_source = keyed.clean("source", source or "Not given", MAX_VALUE_LENGTH)
+        value, in_value = given.cell("value", value, MAX_VALUE_LENGTH, under=key)
+        source, in_source = given.cell("source", source or "Not given", MAX_VALUE_LENGTH)
         with folder.editing(f"Set a {stem} preference", Deadline(timeout)) as edit:
             stem = self._existing(category) or stem
             path, today = f"prefs/{stem}.md", folder.now().date().isoformat()
             text = folder.read(path) or f"# {stem.replace('-', ' ').title()} Preferences\n"
-            old = keyed.items(preftable.parse(text)).get(keyed.fold(key))
+            old = preftable.rows(text).get(keyed.fold(key))
             label = old.label if old else " ".join(key.split())
             previous = old.value if old and old.value != value else None
             if not (old and old.value == value and preftable.day(old.when) == today):
                 row = Line("", 0, key=keyed.fold(key), label=label, value=value, when=today)
                 fields = {"Category": stem, "Key": label, "Value": value, "Source": source}
                 if previous:
-                    fields["Previous"] = keyed.redacted(label, previous)[0]
+                    fields["Previous"] = given.redacted(label, previous)[0]
                 # The journal goes first: if it cannot be written, the old value still stands.
                 journal.append(folder, edit, "Preference Captured", fields)
                 edit.write(path, preftable.put(text, row))
@@ -70,7 +71,7 @@ class Prefs:
 
     def get(self, category: str, key: str) -> Preference | None:
         """The preference, or None. Raises InvalidInput for a category that is no plain name."""
-        wanted = keyed.fold(keyed.required("key", key, MAX_KEY_LENGTH)[0])
+        wanted = keyed.fold(given.required_cell("key", key, MAX_KEY_LENGTH)[0])
         return next((found for found in self.list(category) if keyed.fold(found.key) == wanted), None)
 
     def _existing(self, category: str) -> str | None:
@@ -91,13 +92,13 @@ class Prefs:
         return [
             Preference(stem, row.label, row.value, preftable.day(row.when))
             for stem in filter(None, stems)
-            for row in keyed.items(preftable.parse(self._folder.read(f"prefs/{stem}.md") or "")).values()
+            for row in preftable.rows(self._folder.read(f"prefs/{stem}.md") or "").values()
         ]
 
 
 def merge(base: str, ours: str, theirs: str) -> tuple[str, list[Loser]]:
     """Merges by key. The later capture wins, a tie goes to ours, and a change beats a deletion."""
-    return keyed.merge(
+    return keyedmerge.merge(
         base,
         ours,
         theirs,

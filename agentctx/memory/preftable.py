@@ -5,11 +5,9 @@ from collections.abc import Iterator
 from contextlib import suppress
 from datetime import datetime
 
-import attrs
-
 from agentctx._core.dates import iso_date
 from agentctx.errors import InvalidInput
-from agentctx.memory import keyed
+from agentctx.memory import given, keyed
 from agentctx.memory.keyed import Line
 from agentctx.memory.markdown import escape, unescape
 
@@ -29,7 +27,12 @@ def parse(text: str) -> list[Line]:
     for line in lines:
         if line.key and not (line.key in latest and is_later(latest[line.key], line)):
             latest[line.key] = line
-    return [line if latest.get(line.key, line) is line else attrs.evolve(line, key="") for line in lines]
+    return [line if latest.get(line.key, line) is line else line._replace(key="") for line in lines]
+
+
+def rows(text: str) -> dict[str, Line]:
+    """The row that counts for each key."""
+    return keyed.items(parse(text))
 
 
 def put(text: str, item: Line) -> str:
@@ -99,7 +102,7 @@ def with_secrets_redacted(text: str) -> tuple[str, tuple[str, ...]]:
     lines = keyed.split(text)
     found: tuple[str, ...] = ()
     for row in _rows(parse(text)):
-        value, rules = keyed.redacted(row.label, row.value)
+        value, rules = given.redacted(row.label, row.value)
         if rules:
             lines[row.at] = _row(row.place, _fitted(row), v=value)
             found += rules
@@ -163,7 +166,7 @@ def _item(line: Line) -> Line:
     label, value, when = (cells[line.place.index(name)] if name in line.place else "" for name in _USUAL)
     if not keyed.fold(label) or len(_cells(line.text)) < 2:
         return line
-    return attrs.evolve(line, key=keyed.fold(label), label=label, value=value, when=when)
+    return line._replace(key=keyed.fold(label), label=label, value=value, when=when)
 
 
 def _cells(text: str) -> list[str]:

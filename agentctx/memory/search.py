@@ -1,23 +1,17 @@
 """Search over all of a memory but its vault, from an index that reads only the files that changed."""
 
 import re
-import sqlite3
 from collections.abc import Iterator
 
 import attrs
 
-from agentctx._core import files, fulltext, log
-from agentctx._core.cache import Cache, transaction
+from agentctx._core import files, passages
 from agentctx._core.deadline import DEFAULT_TIMEOUT, Deadline
 from agentctx._core.secrets import scrub
-from agentctx._core.text import storable
-from agentctx.errors import Error, InvalidInput
+from agentctx.errors import InvalidInput
 from agentctx.memory import keyed, parts, preftable
 from agentctx.memory.folder import Folder
 from agentctx.memory.markdown import unescape
-
-_VERSION = 100 + fulltext.VERSION
-_INDEX = fulltext.FullText("terms")
 
 
 @attrs.frozen
@@ -43,51 +37,11 @@ def search(folder: Folder, text: str, limit: int, *, timeout: float = DEFAULT_TI
             return []
         files.make_folder(folder.state, mode=0o700)
 
-    def work(db: sqlite3.Connection) -> list[MemoryHit]:
-        if _known(db) != signatures:
-            with transaction(db, write=True):
-                _update(db, folder, signatures)
-        select = "SELECT path, title, text FROM passages WHERE id = ?"
-        with transaction(db):
-            best = _INDEX.search(db, text, limit=limit)
-            found = [(db.execute(select, (row,)).fetchone(), score) for row, score in best]
-        return [MemoryHit(path, title, body, score) for (path, title, body), score in found]
+    def read(path: str) -> Iterator[tuple[str, str]]:
+        return _passages(path, folder.read(path) or "")
 
-    cache = Cache(folder.state / "search", _VERSION, _create)
-    try:
-        return cache.run(work, Deadline(timeout))
-    finally:
-        cache.close()
-
-
-def _create(db: sqlite3.Connection) -> None:
-    db.execute("CREATE TABLE files (path TEXT PRIMARY KEY, signature TEXT)")
-    db.execute("CREATE TABLE passages (id INTEGER PRIMARY KEY, path TEXT, title TEXT, text TEXT)")
-    db.execute("CREATE INDEX passages_by_path ON passages (path)")
-    _INDEX.create(db)
-
-
-def _known(db: sqlite3.Connection) -> dict[str, str]:
-    return dict(db.execute("SELECT path, signature FROM files"))
-
-
-def _update(db: sqlite3.Connection, folder: Folder, signatures: dict[str, str]) -> None:
-    known = _known(db)
-    for path, _ in known.items() - signatures.items():
-        rows = db.execute("SELECT id, title, text FROM passages WHERE path = ?", (path,)).fetchall()
-        _INDEX.remove(db, [(row, fulltext.analyse(title, body)) for row, title, body in rows])
-        db.execute("DELETE FROM passages WHERE path = ?", (path,))
-        db.execute("DELETE FROM files WHERE path = ?", (path,))
-    for path, signature in sorted(signatures.items() - known.items()):
-        try:
-            passages = list(_passages(path, folder.read(path) or ""))
-            db.execute("INSERT INTO files VALUES (?, ?)", (path, signature))
-        except (Error, UnicodeEncodeError) as error:
-            log.warn(f"The search leaves out {path!r}. {error}")
-            continue
-        for title, body in passages:
-            added = db.execute("INSERT INTO passages VALUES (NULL, ?, ?, ?)", (path, title, body))
-            _INDEX.add(db, [(added.lastrowid or 0, fulltext.analyse(title, body))])
+    found = passages.search(folder.state / "search", signatures, read, text, limit, Deadline(timeout))
+    return [MemoryHit(*passage) for passage in found]
 
 
 def _passages(path: str, text: str) -> Iterator[tuple[str, str]]:
@@ -108,7 +62,4 @@ def _passages(path: str, text: str) -> Iterator[tuple[str, str]]:
             is_named = keyed.fold(name) in keyed.fold(heading)
             title, heading = heading if is_named else f"{heading} ({name})", ""
         if body := "\n".join(lines[start + 1 : end]).strip():
-            yield (
-                f"{title}: {heading}" if heading else title,
-                storable(unescape(body)),
-            )
+            yield f"{title}: {heading}" if heading else title, unescape(body)

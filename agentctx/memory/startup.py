@@ -8,6 +8,7 @@ from agentctx._core.deadline import Deadline
 from agentctx.memory import catalog, entries, identity, journal, prefs, weeks
 from agentctx.memory.folder import Folder
 from agentctx.memory.given import cleaned
+from agentctx.memory.journal import Entry
 
 
 @attrs.frozen
@@ -16,7 +17,7 @@ class Startup:
 
     identity: identity.Profile
     preferences: tuple[prefs.Preference, ...]
-    handover: entries.Entry | None
+    handover: Entry | None
     journal: Path
     due: tuple[str, ...]
 
@@ -38,4 +39,4 @@ def startup(
         journal.append(folder, edit, entries.SESSION_START, fields)
         path = folder.root / weeks.journal_path(folder.now().date())
     handover, due = catalog.look(folder, project, deadline, quick=True)
-    return Startup(who, preferences, handover, path, tuple(due))
+    return Startup(who, preferences, Entry(*handover) if handover else None, path, tuple(due))

@@ -4,7 +4,16 @@ import re
 from collections.abc import Iterable, Sequence
 from datetime import date, timedelta
 
-from agentctx.memory.entries import DECISION, HANDOVER, PREFERENCE, SESSION_START, Entry, folded, united
+from agentctx.memory.entries import (
+    DECISION,
+    HANDOVER,
+    PREFERENCE,
+    SESSION_START,
+    Parsed,
+    field,
+    folded,
+    united,
+)
 from agentctx.memory.markdown import escape, fenced, unescape
 from agentctx.memory.weeks import monday_of
 
@@ -13,7 +22,7 @@ _MONTHS = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct",
 _HANDOVER = r"(?i)[-*+] (\d{4}-\d\d-\d\d) (\d\d:\d\d) [—–-] Handover(?= \| |$)(.*)"
 
 
-def build(week: str, entries: Sequence[Entry], *, text: str | None = None) -> str:
+def build(week: str, entries: Sequence[Parsed], *, text: str | None = None) -> str:
     """The summary of `entries`, or else `text`. Both keep handovers, which the next session starts from."""
     decisions = [_line(entry) for entry in entries if entry.kind == DECISION]
     preferences = [_line(entry) for entry in entries if entry.kind == PREFERENCE]
@@ -37,7 +46,7 @@ def build(week: str, entries: Sequence[Entry], *, text: str | None = None) -> st
     return merge("", built, text if re.match(r"\s*# ", text) else f"{_title(week)}\n\n{text}")
 
 
-def handovers(text: str) -> list[Entry]:
+def handovers(text: str) -> list[Parsed]:
     """The handovers that `build` kept, oldest first."""
     kept = []
     for line in text.split("\n"):
@@ -47,9 +56,9 @@ def handovers(text: str) -> list[Entry]:
             except ValueError:
                 continue
             cells = [(re.fullmatch(r"\*\*([^*]+)\*\*:(.*)", cell), cell) for cell in found[3].split(" | ")]
-            fields = {unescape(field[1]): unescape(field[2].strip()) for field, _ in cells if field}
-            prose = "\n".join(unescape(cell) for field, cell in cells if cell and not field)
-            kept.append(Entry(day, found[2], HANDOVER, fields, prose))
+            fields = {unescape(named[1]): unescape(named[2].strip()) for named, _ in cells if named}
+            prose = "\n".join(unescape(cell) for named, cell in cells if cell and not named)
+            kept.append(Parsed(day, found[2], HANDOVER, fields, prose))
     return sorted(kept, key=lambda entry: (entry.day, entry.time))
 
 
@@ -92,13 +101,13 @@ def _joined(sections: Iterable[list[str]]) -> str:
     return "\n\n".join("\n".join(lines) for lines in sections if lines) + "\n"
 
 
-def _is_notable(entry: Entry) -> bool:
+def _is_notable(entry: Parsed) -> bool:
     if entry.kind == SESSION_START:
-        return bool(entry.get("Task") or entry.text)
+        return bool(field(entry.fields, "Task") or entry.text)
     return entry.kind not in (DECISION, PREFERENCE)
 
 
-def _line(entry: Entry) -> str:
+def _line(entry: Parsed) -> str:
     """An entry on one line, so that summaries merge by line."""
     fields = [f"**{escape(name)}**: {escape(value)}" for name, value in entry.fields.items()]
     prose = [escape(entry.text)] if entry.text else []

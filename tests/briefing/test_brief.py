@@ -1,5 +1,8 @@
 import json
 import re
+import shutil
+import subprocess
+import sys
 
 import pytest
 from hypothesis import given
@@ -70,6 +73,36 @@ def test_search_all_labels_each_source(full, project):
     assert "private" not in str(hits)
     assert run("show", "retro:r-s-7d.md")["text"] == "a pelican week"
     assert run("show", "memory:../../../ledger.md")["code"] == "not-found"
+
+
+def test_search_all_follows_changes_and_leaves_out_only_what_it_cannot_read(full, project):
+    def found(word):
+        return {item.id for item in everything.search_all(full, project, word)}
+
+    assert {"retro:r-s-7d.md", "run:r1", "run:r2"} <= found("pelican")
+    next(iter(full.retros.list())).write_text("a heron week")
+    project.logs.patch("r1", intent="heron")
+    project.logs.delete("r2")
+    (full.memory.path / "binary.md").write_bytes(b"heron \x81\x00\xff")
+    (full.memory.path / "birds.md").write_text("heron")
+    assert found("heron") == {"retro:r-s-7d.md", "run:r1", "memory:birds.md"}
+    assert not {"retro:r-s-7d.md", "run:r2"} & found("pelican")
+
+
+@pytest.mark.parametrize("item_id", ["knowledge:2", "focus:2", "escalation:x", "knowledge:" + "9" * 5000])
+def test_an_id_that_no_row_has_is_not_found(full, project, item_id):
+    with pytest.raises(agentctx.NotFound):
+        everything.show(full, project, item_id)
+
+
+def test_a_brief_of_every_part_but_a_recording_loads_no_heavy_library(full, project):
+    shutil.rmtree(project.path / ".git/learning")
+    call = ["brief", "pelican", "--ticket", "a.md", "--store", str(full.path)]
+    script = f"import sys; from agentctx.cli.app import main; main({call}); print(*sys.modules)"
+    for _ in range(2):  # The first fills the caches.
+        said = subprocess.check_output([sys.executable, "-c", script], cwd=project.path, text=True)
+    assert all(words in said for words in ("force-push", "Runner", "fed the", "which fish", "run:r1"))
+    assert not {"attrs", "dulwich", "difflib"} & set(said.split())
 
 
 def test_a_damaged_source_costs_one_line(full, project):

@@ -6,8 +6,9 @@ import pytest
 
 from agentctx._core.deadline import Deadline
 from agentctx.errors import Damaged, InvalidInput, StorageError
-from agentctx.memory import archive, manifest, startup
-from agentctx.memory.folder import Edit, Folder
+from agentctx.memory import archive, manifest, startup, summary
+from agentctx.memory.edit import Edit
+from agentctx.memory.folder import Folder
 from agentctx.memory.journal import Journal
 from agentctx.memory.prefs import Prefs
 
@@ -115,9 +116,9 @@ def test_two_machines_summaries_of_one_week_merge(tmp_path):
         on(folder, "2026-04-20").decision("shared")
         on(folder, "2026-04-21").decision(name)
         texts.append(folder.read(*archived(folder, "2026-05-04").summaries))
-    merged = archive.merge("", *texts)
+    merged = summary.merge("", *texts)
     assert [merged.count(word) for word in ("shared", "laptop", "desktop", "## ")] == [1, 1, 1, 4]
-    assert archive.merge("", texts[0], merged) == merged
+    assert summary.merge("", texts[0], merged) == merged
 
 
 def test_startup_gives_this_projects_handover_or_else_one_that_names_none(folder):

@@ -42,12 +42,12 @@ def put(folder, path, text):
 
 def added(text, *made):
     for minute, what in made:
-        text = journal.with_entry(text, datetime(2026, 4, 28, 9, minute), "Decision Made", {"Decision": what})
+        text = entries.with_entry(text, datetime(2026, 4, 28, 9, minute), "Decision Made", {"Decision": what})
     return text
 
 
 def decisions(text):
-    return [entry.get("decision") for entry in entries.parse(DAY, text)]
+    return [entries.field(entry.fields, "decision") for entry in entries.parse(DAY, text)]
 
 
 @given(TEXTS)
@@ -87,7 +87,7 @@ def test_later_entries_leave_a_hand_written_file_as_it_was(folder):
 @pytest.mark.parametrize("bullet", ["- **Next**: a", "* **next:** a", "- Next: a", "**Next**: a"])
 def test_drifted_entries_are_read(heading, bullet):
     (entry,) = entries.parse(DAY, f"## {heading}\n\n{bullet}\n  b\n\n```\n## 15:00 — Handover\n```\n")
-    assert (entry.time, entry.kind, entry.get("Next")) == ("14:05", "Handover", "a\nb")
+    assert (entry.time, entry.kind, entries.field(entry.fields, "Next")) == ("14:05", "Handover", "a\nb")
 
 
 def test_going_back_within_a_minute_is_recorded_but_a_retry_is_not(folder):
@@ -130,9 +130,9 @@ def test_journals_merge_in_time_order_with_nothing_lost_or_doubled(made):
 
     base = added("", *side("base"))
     ours, theirs = added(base, *side("ours", "both")), added(base, *side("theirs", "both"))
-    merged = journal.merge(base, ours, theirs)
+    merged = entries.merge(base, ours, theirs)
     assert sorted(decisions(merged)) == [what for _, what in side("base", "ours", "theirs", "both")]
-    assert journal.merge(base, ours, merged) == merged
+    assert entries.merge(base, ours, merged) == merged
     if side("ours") and side("theirs"):
         assert decisions(merged) == sorted(decisions(merged), key=lambda what: what[0])
 
@@ -140,7 +140,7 @@ def test_journals_merge_in_time_order_with_nothing_lost_or_doubled(made):
 def test_a_reworded_entry_and_prose_survive_a_merge():
     base = added(None, (1, "tpyo"))
     ours = base.replace("tpyo", "typo").replace("\n\n", "\n\nA slow day.\n\n")
-    merged = journal.merge(base, ours, added(base, (2, "more")))
+    merged = entries.merge(base, ours, added(base, (2, "more")))
     assert decisions(merged) == ["typo", "more"] and "A slow day." in merged
 
 
