@@ -15,33 +15,37 @@ from agentctx.registry.deliverables import STATUSES
 from agentctx.registry.knowledge import KINDS
 from agentctx.registry.locks import Lock
 
-_ROWS: dict[str, dict[str, str]] = {
+_ROWS: dict[str, dict[str, tuple[str, str]]] = {
     "knowledge": {
-        "add": "kind title --body --tags --pinned",
-        "get": "entry_id",
-        "list": "--kind --tag --pinned",
-        "search": "text --kind --limit",
-        "pin": "entry_id --unpin",
+        "add": ("add an entry", "kind title --body --tags --pinned"),
+        "get": ("show an entry", "entry_id"),
+        "list": ("list entries, newest first", "--kind --tag --pinned"),
+        "search": ("find the entries that fit any text", "text --kind --limit"),
+        "pin": ("keep an entry in every brief, and from pruning", "entry_id --unpin"),
     },
     "focus": {
-        "set": "objective --sprint --lane --ready --obligations --invariants",
-        "get": "--sprint --lane",
-        "list": "",
-        "clear": "--sprint --lane",
+        "set": ("change what is given", "objective --sprint --lane --ready --obligations --invariants"),
+        "get": ("show a lane's live focus", "--sprint --lane"),
+        "list": ("list every live focus", ""),
+        "clear": ("end a lane's live focus", "--sprint --lane"),
     },
     "escalations": {
-        "open": "title --body --role",
-        "resolve": "escalation_id resolution",
-        "get": "escalation_id",
-        "list": "--status",
+        "open": ("raise a question", "title --body --role"),
+        "resolve": ("answer one", "escalation_id resolution"),
+        "get": ("show one", "escalation_id"),
+        "list": ("list them, newest first", "--status"),
     },
     "deliverables": {
-        "add": "title --owner --target",
-        "mark": "deliverable_id status",
-        "get": "deliverable_id",
-        "list": "--status",
+        "add": ("promise something", "title --owner --target"),
+        "mark": ("set its status", "deliverable_id status"),
+        "get": ("show one", "deliverable_id"),
+        "list": ("list them, newest first", "--status"),
     },
-    "locks": {"acquire": "name holder minutes", "release": "name holder", "list": ""},
+    "locks": {
+        "acquire": ("take a lock; exit 3 if it is held", "name holder minutes"),
+        "release": ("free a lock", "name holder"),
+        "list": ("list the locks, expired ones too", ""),
+    },
 }
 _OPTIONS: dict[str, dict[str, Any]] = {
     **{name: {"type": count} for name in ("entry_id", "escalation_id", "deliverable_id", "--limit")},
@@ -49,11 +53,16 @@ _OPTIONS: dict[str, dict[str, Any]] = {
     "kind": {"help": ", ".join(KINDS)},
     "status": {"help": ", ".join(STATUSES)},
     "objective": {"nargs": "?"},
-    "minutes": {"nargs": "?", "type": float},
+    "minutes": {"nargs": "?", "type": float, "help": "default: 20"},
     "--pinned": {"action": "store_const", "const": True},
     "--unpin": {"action": "store_const", "const": False, "dest": "pinned"},
 }
 _PARTS = {
+    "knowledge": "what the project's agents know about it",
+    "focus": "what each sprint and lane is working towards",
+    "escalations": "questions that an agent could not settle",
+    "deliverables": "what was promised, and what became of it",
+    "locks": "named locks, local to the project",
     "dups": "find types that are declared twice",
     "issues": "a cache of the repository's GitHub issues",
     "telemetry": "token usage and cache hit rates",
@@ -65,19 +74,21 @@ _PARTS = {
 
 def define_registry(parser: Parser) -> None:
     parts = parser.add_subparsers(title="parts", metavar="PART", required=True)
-    for part, methods in _ROWS.items():
-        actions = parts.add_parser(part, help=", ".join(methods)).add_subparsers(
-            metavar="ACTION", required=True
-        )
-        for method, usage in methods.items():
-            action = actions.add_parser(method, help=usage)
-            names = [action.add_argument(word, **_OPTIONS.get(word, {})).dest for word in usage.split()]
-            action.set_defaults(run=_calling(part, method, names))
     for part, summary in _PARTS.items():
-        command = parts.add_parser(part, help=summary)
-        if part in parser.words:
+        command = parts.add_parser(part, help=summary, description=summary)
+        if part in _ROWS:
+            _define_rows(command, part)
+        elif part in parser.words:
             import_module(f"agentctx.cli.registry_{part}").define(command)
     parts.add_parser("report", help="the live state as Markdown").set_defaults(run=_report)
+
+
+def _define_rows(parser: Parser, part: str) -> None:
+    actions = parser.add_subparsers(title="actions", metavar="ACTION", required=True)
+    for method, (summary, usage) in _ROWS[part].items():
+        action = actions.add_parser(method, help=summary, description=summary)
+        names = [action.add_argument(word, **_OPTIONS.get(word, {})).dest for word in usage.split()]
+        action.set_defaults(run=_calling(part, method, names))
 
 
 def _calling(part: str, method: str, names: list[str]) -> Callable[[Namespace], None]:

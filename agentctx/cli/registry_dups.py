@@ -9,7 +9,7 @@ import attrs
 import agentctx
 from agentctx.cli import output
 from agentctx.cli.parsing import Parser
-from agentctx.errors import InvalidInput
+from agentctx.errors import Error, InvalidInput
 from agentctx.registry.dups import Declaration, Skipped
 from agentctx.registry.dups.api import BLOCK_AT, THRESHOLD
 
@@ -17,7 +17,7 @@ from agentctx.registry.dups.api import BLOCK_AT, THRESHOLD
 def define(parser: Parser) -> None:
     actions = parser.add_subparsers(title="actions", metavar="ACTION", required=True)
     scan = actions.add_parser("scan", help="report names declared twice, and shapes under another name")
-    check = actions.add_parser("check", help="ask whether a type exists already; exit 1 if it does")
+    check = actions.add_parser("check", help="ask whether a type exists already: exit 1 if so, 2 on an error")
     proposal = check.add_mutually_exclusive_group(required=True)
     proposal.add_argument("name", nargs="?", help="the proposed type's name")
     proposal.add_argument("--file", metavar="PATH", help="check every type in this source file instead")
@@ -48,6 +48,14 @@ def _scan(arguments: Namespace) -> None:
 
 
 def _check(arguments: Namespace) -> int:
+    try:
+        return _answer(arguments)
+    except Error as error:  # As with grep and diff, 1 is an answer and 2 is trouble.
+        output.failure(error, as_json=arguments.json)
+        return 2
+
+
+def _answer(arguments: Namespace) -> int:
     dups = agentctx.open_project().registry.dups
     thresholds = {"threshold": arguments.threshold, "block_at": arguments.block_at}
     if arguments.file is not None:

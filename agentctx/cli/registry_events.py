@@ -26,7 +26,7 @@ def define(parser: Parser) -> None:
     listing.set_defaults(run=_list)
 
 
-def _record(arguments: Namespace) -> int:
+def _record(arguments: Namespace) -> None:
     event = agentctx.open_project().registry.events.record(
         arguments.hook,
         arguments.decision,
@@ -36,20 +36,17 @@ def _record(arguments: Namespace) -> int:
         reason=arguments.reason,
     )
     output.report(arguments, as_json(event), _line(event))
-    return 0
 
 
-def _list(arguments: Namespace) -> int:
+def _list(arguments: Namespace) -> None:
     since = None if arguments.since is None else date.fromisoformat(iso_date(arguments.since))
     events = agentctx.open_project().registry.events.read(since=since, decision=arguments.decision)
     shown = events[max(0, len(events) - arguments.limit) :]
-    if arguments.json:
-        output.emit([as_json(event) for event in shown])
-    else:
-        output.say("\n".join(map(_line, shown)) or "No events.")
+    output.report(
+        arguments, [as_json(event) for event in shown], "\n".join(map(_line, shown)) or "No events."
+    )
     if len(shown) < len(events):
         output.tell(f"These are the last {len(shown)} of {len(events)}. Raise --limit for more.")
-    return 0
 
 
 def _line(event: Event) -> str:

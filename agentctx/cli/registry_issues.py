@@ -6,6 +6,7 @@ import attrs
 
 import agentctx
 from agentctx._core.dates import ago
+from agentctx._core.deadline import DEFAULT_TIMEOUT
 from agentctx.cli import output
 from agentctx.cli.parsing import Parser, count, seconds
 from agentctx.registry.issues import STATES, Issue, Snapshot
@@ -15,7 +16,9 @@ def define(parser: Parser) -> None:
     actions = parser.add_subparsers(required=True, metavar="ACTION")
     refresh = actions.add_parser("refresh", help="fetch what changed on GitHub")
     refresh.add_argument("--full", action="store_true", help="fetch everything, and drop deleted issues")
-    refresh.add_argument("--timeout", type=seconds, default=30.0, metavar="SECONDS", help="for each request")
+    refresh.add_argument(
+        "--timeout", type=seconds, default=DEFAULT_TIMEOUT, metavar="SECONDS", help="for each request"
+    )
     refresh.set_defaults(run=_refresh)
     listing = actions.add_parser("list", help="list cached issues, offline")
     listing.add_argument("--state", type=str.lower, choices=STATES, default="open")
@@ -29,39 +32,32 @@ def define(parser: Parser) -> None:
         action.add_argument("--repo", metavar="OWNER/NAME", help="default: the origin")
 
 
-def _refresh(arguments: Namespace) -> int:
+def _refresh(arguments: Namespace) -> None:
     cache = agentctx.open_project().registry.issues
     found = cache.refresh(repo=arguments.repo, full=arguments.full, timeout=arguments.timeout)
     pulls = sum(issue.is_pull_request for issue in found.issues)
     issues = len(found.issues) - pulls
-    if arguments.json:
-        output.emit({"repo": found.repo, "issues": issues, "pull_requests": pulls})
-    else:
-        output.say(f"Fetched {issues} issue(s) and {pulls} pull request(s) of {found.repo}.")
-    return 0
+    text = f"Fetched {issues} issue(s) and {pulls} pull request(s) of {found.repo}."
+    output.report(arguments, {"repo": found.repo, "issues": issues, "pull_requests": pulls}, text)
 
 
-def _list(arguments: Namespace) -> int:
+def _list(arguments: Namespace) -> None:
     found = agentctx.open_project().registry.issues.list(
         repo=arguments.repo, state=arguments.state, label=arguments.label, pull_requests=arguments.pulls
     )
-    return _print(arguments, found, "\n".join(map(_line, found.issues)) or "Nothing matches.")
+    _print(arguments, found, "\n".join(map(_line, found.issues)) or "Nothing matches.")
 
 
-def _show(arguments: Namespace) -> int:
+def _show(arguments: Namespace) -> None:
     found = agentctx.open_project().registry.issues.show(arguments.number, repo=arguments.repo)
     (issue,) = found.issues
-    return _print(arguments, found, f"{_line(issue)}\n{issue.url}\n\n{issue.body}".rstrip())
+    _print(arguments, found, f"{_line(issue)}\n{issue.url}\n\n{issue.body}".rstrip())
 
 
-def _print(arguments: Namespace, found: Snapshot, text: str) -> int:
-    if arguments.json:
-        issues = [attrs.asdict(each) | {"updated_at": each.updated_at.isoformat()} for each in found.issues]
-        age = {"refreshed_at": found.refreshed_at.isoformat(), "age_seconds": int(found.age.total_seconds())}
-        output.emit({"repo": found.repo, **age, "issues": issues})
-    else:
-        output.say(f"{found.repo}, refreshed {ago(found.age)}\n{text}")
-    return 0
+def _print(arguments: Namespace, found: Snapshot, text: str) -> None:
+    age = {"refreshed_at": found.refreshed_at, "age_seconds": int(found.age.total_seconds())}
+    value = {"repo": found.repo, **age, "issues": [attrs.asdict(each) for each in found.issues]}
+    output.report(arguments, value, f"{found.repo}, refreshed {ago(found.age)}\n{text}")
 
 
 def _line(issue: Issue) -> str:

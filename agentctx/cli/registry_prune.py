@@ -15,7 +15,9 @@ if TYPE_CHECKING:
 
 def define(parser: Parser) -> None:
     mode = parser.add_mutually_exclusive_group()
-    mode.add_argument("--confirm", action="store_true", help="move what was planned to a holding place")
+    mode.add_argument(
+        "--confirm", action="store_true", help="move what was planned, or else all that is eligible"
+    )
     mode.add_argument(
         "--restore", nargs="?", const=True, metavar="NAME", help="bring back NAME, or the newest"
     )
@@ -40,8 +42,12 @@ def _prune(arguments: Namespace) -> int:
             output.warn(f"Still held: {', '.join(names)}. Move away what is there now, and restore again.")
             return 1
     elif arguments.confirm:
-        has_floor = any(floor is not None for floor in floors.values())
-        moved = pruner.confirm(pruner.plan(**floors) if has_floor else None)
+        plan, asked = pruner._waiting(), tuple(floors.values())
+        # The same floors again confirm the plan that was shown, and nothing beyond it.
+        if plan is None or asked not in ((None, None), (plan.days, plan.event_days)):
+            plan = pruner.plan(**floors)
+            output.tell("No such plan was waiting, so this takes all that is eligible now.")
+        moved = pruner.confirm(plan)
         undo = f" Undo it with `agentctx registry prune --restore {moved.holding}`." if moved.holding else ""
         kept = f" Kept {len(moved.kept)} no longer eligible." if moved.kept else ""
         _show(arguments, moved, f"Moved {len(moved.items)} item(s).{kept}{undo}")

@@ -30,33 +30,27 @@ def define(parser: Parser) -> None:
     report.set_defaults(run=_report)
 
 
-def _record(arguments: Namespace) -> int:
+def _record(arguments: Namespace) -> None:
     name = "Standard input" if arguments.file == "-" else arguments.file
     text = decode(read_input(arguments.file, _MAX_BYTES), name)
     usage = parse_json(text, name, "Give one usage object.")
     stored = agentctx.open_project().registry.telemetry.record(
         usage, run=arguments.run_id, role=arguments.role, sprint=arguments.sprint, dispatch=arguments.dispatch
     )
-    if arguments.json:
-        output.emit(_as_json(stored))
-    else:
-        output.say(f"Recorded dispatch {stored.id}; cache hit rate: {_rate(stored.hit_rate)}.")
-    return 0
+    summary = f"Recorded dispatch {stored.id}; cache hit rate: {_rate(stored.hit_rate)}."
+    output.report(arguments, _as_json(stored), summary)
 
 
-def _import(arguments: Namespace) -> int:
+def _import(arguments: Namespace) -> None:
     stored = agentctx.open_project().registry.telemetry.import_runs(
         run=arguments.run_id, role=arguments.role, sprint=arguments.sprint
     )
-    if arguments.json:
-        output.emit([_as_json(each) for each in stored])
-    else:
-        unmeasured = sum(each.hit_rate is None for each in stored)
-        output.say(f"Imported {len(stored)} run(s), {unmeasured} of them unmeasured.")
-    return 0
+    unmeasured = sum(each.hit_rate is None for each in stored)
+    summary = f"Imported {len(stored)} run(s), {unmeasured} of them unmeasured."
+    output.report(arguments, [_as_json(each) for each in stored], summary)
 
 
-def _report(arguments: Namespace) -> int:
+def _report(arguments: Namespace) -> None:
     rollups = agentctx.open_project().registry.telemetry.rollup(by=arguments.by)
     if arguments.json:
         output.emit([attrs.asdict(each) for each in rollups])
@@ -68,11 +62,10 @@ def _report(arguments: Namespace) -> int:
             output.say(f"{name}: {_rate(each.hit_rate)} ({each.measured} of {each.dispatches} measured)")
         if each.is_low:
             output.warn(f"The cache hit rate of {name} is under {FLOOR:.0%}.")
-    return 0
 
 
 def _as_json(usage: Usage) -> dict[str, object]:
-    return attrs.asdict(usage) | {"created_at": usage.created_at.isoformat(), "hit_rate": usage.hit_rate}
+    return attrs.asdict(usage) | {"hit_rate": usage.hit_rate}
 
 
 def _rate(rate: float | None) -> str:

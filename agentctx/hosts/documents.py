@@ -28,8 +28,10 @@ def edited(path: Path, data: bytes | None, edit: Callable[[Settings], Settings])
         after = after.replace("\n", "\r\n") if "\r\n" in saved else after
         return mark + after.encode(errors="backslashreplace") if after else None
     except (ValueError, RecursionError) as error:
+        is_syntax = isinstance(error, json.JSONDecodeError | tomllib.TOMLDecodeError)
+        cause = f"it is not plain {path.suffix[1:].upper()}: {error}" if is_syntax else str(error)
         raise Damaged(
-            f"Cannot edit {path}, so nothing was changed: {str(error).rstrip('.')}.",
+            f"Cannot edit {path}, so nothing was changed: {cause.rstrip('.')}.",
             "Correct the file, and run this again.",
         ) from None
 

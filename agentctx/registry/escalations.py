@@ -14,6 +14,8 @@ STATUSES = ("open", "resolved")
 
 @attrs.frozen
 class Escalation(Row):
+    """A question, as stored. `status` is `open`, or `resolved` once it has a `resolution`."""
+
     title: str
     body: str
     role: str
@@ -22,6 +24,8 @@ class Escalation(Row):
 
 
 class Escalations:
+    """Questions that an agent could not settle."""
+
     def __init__(self, database: Database) -> None:
         self._database = database
         self._table = Table(database, "escalations", Escalation)
@@ -29,6 +33,7 @@ class Escalations:
     def open(
         self, title: str, *, body: str = "", role: str = "", timeout: float = DEFAULT_TIMEOUT
     ) -> Escalation:
+        """Returns the escalation as stored, without its secrets. Raises InvalidInput."""
         title = clean("title", title, limit=MAX_TITLE, required=True)
         body, role = clean("body", body, limit=MAX_BODY), clean("role", role, limit=MAX_TITLE)
         with self._database.writing(timeout=timeout) as db:
@@ -45,9 +50,11 @@ class Escalations:
             return self._table.update(db, escalation_id, status="resolved", resolution=resolution)
 
     def get(self, escalation_id: int, *, timeout: float = DEFAULT_TIMEOUT) -> Escalation | None:
+        """None if there is no such escalation, or it was pruned."""
         return self._table.get(escalation_id, timeout)
 
     def list(
         self, *, status: str | None = None, timeout: float = DEFAULT_TIMEOUT
     ) -> builtins.list[Escalation]:
+        """Newest first. Raises InvalidInput for a status other than `open` or `resolved`."""
         return self._table.find(timeout, status=status and one_of("status", status, STATUSES))

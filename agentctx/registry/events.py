@@ -2,24 +2,24 @@
 
 import json
 import os
-from collections.abc import Callable
+import re
+from collections.abc import Callable, Iterator
 from datetime import UTC, date, datetime, time
 from pathlib import Path
 
 import attrs
 
-from agentctx._core import files
-from agentctx._core.deadline import Deadline
+from agentctx._core import files, log, text
+from agentctx._core.deadline import DEFAULT_TIMEOUT, Deadline
 from agentctx._core.lock import locked
 from agentctx._core.secrets import scrub
-from agentctx._core.text import storable
 from agentctx.errors import InvalidInput
 
 DECISIONS = ("deny", "warn", "pass")
 MAX_REASON = 500
 MAX_NAME = 200
 
-_DAY_FILES = "hooks-????-??-??.jsonl"
+_DAY_FILE = re.compile(r"hooks-(\d{4}-\d\d-\d\d)\.jsonl")
 
 
 @attrs.frozen
@@ -36,11 +36,11 @@ class Event:
 
 
 class EventLog:
-    """The day files in `folder`. They only grow: nothing here rotates or removes one."""
+    """One file for each day. They only grow: nothing here rotates or removes one."""
 
     def __init__(self, folder: Path) -> None:
-        self.folder = folder
-        self.now: Callable[[], datetime] = lambda: datetime.now(UTC)
+        self._folder = folder
+        self._now: Callable[[], datetime] = lambda: datetime.now(UTC)
 
     def record(
         self,
@@ -51,7 +51,7 @@ class EventLog:
         role: str | None = None,
         session_id: str | None = None,
         reason: str = "",
-        timeout: float = 30.0,
+        timeout: float = DEFAULT_TIMEOUT,
     ) -> Event:
         """Appends one line to the file of today (UTC), and returns the event as stored.
 
@@ -62,7 +62,7 @@ class EventLog:
         if not (isinstance(hook, str) and hook.strip()):
             raise InvalidInput("An event needs the name of its hook.", "Give one, such as `bash-guard`.")
         event = Event(
-            ts=self.now().astimezone(UTC),
+            ts=self._now().astimezone(UTC),
             hook=_fit("hook", hook, MAX_NAME) or "",
             decision=decision,
             tool=_fit("tool", tool, MAX_NAME),
@@ -71,29 +71,39 @@ class EventLog:
             reason=_fit("reason", reason, MAX_REASON) or "",
         )
         line = json.dumps(as_json(event), separators=(",", ":")).encode() + b"\n"
-        path = self.folder / f"hooks-{event.ts.date()}.jsonl"
-        with files.storage_errors(f"write {path}"), locked(self.folder, Deadline(timeout)):
-            files.make_folder(self.folder)
+        path = self._folder / f"hooks-{event.ts.date()}.jsonl"
+        with files.storage_errors(f"write {path}"), locked(self._folder, Deadline(timeout)):
+            files.make_folder(self._folder)
             _append(path, line)
         return event
 
     def read(self, *, since: date | None = None, decision: str | None = None) -> list[Event]:
         """Events from `since` on, oldest first. A day, or a time with no zone, is taken as UTC.
 
-        Lines that are no events, such as a killed writer's last, are passed over.
+        Lines that are no events are passed over, with a warning.
         Raises InvalidInput or StorageError.
         """
         if decision is not None:
             _check_decision(decision)
         start = _moment(date.min if since is None else since)
         found: list[Event] = []
-        with files.storage_errors(f"read {self.folder}"):
-            for path in sorted(self.folder.glob(_DAY_FILES)):
+        with files.storage_errors(f"read {self._folder}"):
+            for day, path in day_files(self._folder):
                 # Another writer may name its files by local time, which is up to a day behind.
-                if path.name >= f"hooks-{date.fromordinal(max(1, start.toordinal() - 1))}":
-                    found += filter(None, map(_parse, (files.read(path) or b"").split(b"\n")))
+                if (start.date() - day).days <= 1:
+                    found += _events_in(path, decision)
         wanted = (event for event in found if event.ts >= start and decision in (None, event.decision))
         return sorted(wanted, key=lambda event: event.ts)
+
+
+def day_files(folder: Path) -> Iterator[tuple[date, Path]]:
+    """The log's files with their days, oldest first."""
+    for path in sorted(folder.glob("hooks-*.jsonl")):
+        named = _DAY_FILE.fullmatch(path.name)
+        try:
+            yield date.fromisoformat(named[1] if named else ""), path
+        except ValueError:
+            continue
 
 
 def as_json(event: Event) -> dict[str, object]:
@@ -129,7 +139,7 @@ def _fit(label: str, value: object, limit: int) -> str | None:
     if not isinstance(value, str):
         raise InvalidInput(f"The {label} is of type {type(value).__name__}.", "Give it as text.")
     # Cutting first could leave part of a secret that no rule would recognise.
-    return scrub(storable(value))[0][:limit]
+    return scrub(text.storable(value))[0][:limit]
 
 
 def _moment(value: object) -> datetime:
@@ -140,15 +150,35 @@ def _moment(value: object) -> datetime:
     raise InvalidInput(f"`since` is of type {type(value).__name__}.", "Give a date or a datetime.")
 
 
-def _parse(line: bytes) -> Event | None:
+def _events_in(path: Path, decision: str | None) -> list[Event]:
+    data = files.read(path) or b""
+    content = data.decode(text.wide_encoding(data[:4]) or "utf-8", "replace")
+    lines = content.replace("\r\n", "\n").replace("\r", "\n").split("\n")
+    found, unread = [], []
+    for number, line in enumerate(lines, 1):
+        # Most lines are passes, and looking for a word costs far less than parsing.
+        if not line.strip() or (decision and decision not in line.lower()):
+            continue
+        if event := _parse(line):
+            found.append(event)
+        elif number < len(lines):  # One without its end may be in the writing.
+            unread.append(number)
+    if unread:
+        log.warn(
+            f"{path}: {len(unread):,} line(s) are no events and were passed over, first line {unread[0]}."
+        )
+    return found
+
+
+def _parse(line: str) -> Event | None:
     try:
-        record = json.loads(line.decode("utf-8-sig", "replace"))
+        record = json.loads(line.removeprefix("\ufeff"))
         ts = _moment(datetime.fromisoformat(record["ts"]))
         hook, decision, fields = record["hook"], record["decision"].lower(), record.get("fields") or {}
         reason = str(fields.get("reason") or "")
     except (ValueError, LookupError, TypeError, AttributeError, OverflowError, RecursionError):
         return None
-    tool, role, session = (
+    tool, role, session = [
         None if record.get(key) is None else str(record[key]) for key in ("tool", "role", "session_id")
-    )
+    ]
     return Event(ts, str(hook), decision, tool, role, session, reason) if decision in DECISIONS else None

@@ -12,6 +12,8 @@ from agentctx.registry.table import MAX_TITLE, Row, Table, listed
 
 @attrs.frozen
 class LaneFocus(Row):
+    """The focus of one sprint and lane. It is `live` until it is replaced or cleared."""
+
     sprint: str
     lane: str
     objective: str
@@ -58,6 +60,7 @@ class Focus:
             return self._table.insert(db, objective=goal, live=True, **place, **lists)
 
     def get(self, *, sprint: str = "", lane: str = "", timeout: float = DEFAULT_TIMEOUT) -> LaneFocus | None:
+        """The live focus of that sprint and lane, if there is one."""
         return next(iter(self._table.find(timeout, live=True, **_place(sprint, lane))), None)
 
     def list(self, *, timeout: float = DEFAULT_TIMEOUT) -> builtins.list[LaneFocus]:
@@ -67,6 +70,7 @@ class Focus:
     def clear(
         self, *, sprint: str = "", lane: str = "", timeout: float = DEFAULT_TIMEOUT
     ) -> LaneFocus | None:
+        """Ends the live focus and returns it; None if there was none."""
         with self._database.writing(timeout=timeout) as db:
             for row in self._table.select(db, live=True, **_place(sprint, lane)):
                 return self._table.update(db, row.id, live=False)

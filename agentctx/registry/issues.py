@@ -8,6 +8,7 @@ from typing import Any
 import attrs
 
 from agentctx._core import gitconfig, github
+from agentctx._core.deadline import DEFAULT_TIMEOUT
 from agentctx._core.github import field, garbled
 from agentctx._core.secrets import scrub
 from agentctx._core.text import storable
@@ -58,7 +59,9 @@ class IssueCache:
     def __init__(self, db: Database) -> None:
         self._db = db
 
-    def refresh(self, *, repo: str | None = None, full: bool = False, timeout: float = 30.0) -> Snapshot:
+    def refresh(
+        self, *, repo: str | None = None, full: bool = False, timeout: float = DEFAULT_TIMEOUT
+    ) -> Snapshot:
         """Fetches what changed since the last refresh, and returns that. `timeout` bounds each request.
 
         `full` fetches everything, and drops what was deleted or transferred. Raises InvalidInput, NotFound,
@@ -92,7 +95,7 @@ class IssueCache:
         state: str = "open",
         label: str | None = None,
         pull_requests: bool = False,
-        timeout: float = 30.0,
+        timeout: float = DEFAULT_TIMEOUT,
     ) -> Snapshot:
         """The cached issues, or else the pull requests, that are `open`, `closed` or `all`.
 
@@ -110,7 +113,7 @@ class IssueCache:
         labelled = (each for each in found.issues if label.casefold() in map(str.casefold, each.labels))
         return attrs.evolve(found, issues=tuple(labelled))
 
-    def show(self, number: int, *, repo: str | None = None, timeout: float = 30.0) -> Snapshot:
+    def show(self, number: int, *, repo: str | None = None, timeout: float = DEFAULT_TIMEOUT) -> Snapshot:
         """A snapshot of one issue or pull request. Raises InvalidInput or NotFound."""
         if not _is_number(number):
             raise InvalidInput("That is not the number of an issue.", "Give a whole number of 1 or more.")

@@ -22,6 +22,8 @@ _UNWORDED = f"SELECT id FROM knowledge WHERE id NOT IN (SELECT rowid FROM {_TABL
 
 @attrs.frozen
 class Entry(Row):
+    """One piece of knowledge, as stored."""
+
     kind: str
     title: str
     body: str
@@ -30,6 +32,8 @@ class Entry(Row):
 
 
 class Knowledge:
+    """Entries of the kinds doctrine, note, decision, incident, session and prior."""
+
     def __init__(self, database: Database) -> None:
         self._database = database
         self._table = Table(database, "knowledge", Entry)
@@ -44,6 +48,7 @@ class Knowledge:
         pinned: bool = False,
         timeout: float = DEFAULT_TIMEOUT,
     ) -> Entry:
+        """Returns the entry as stored, without its secrets. Raises InvalidInput."""
         values = {
             "kind": one_of("kind", kind, KINDS),
             "title": clean("title", title, limit=MAX_TITLE, required=True),
@@ -58,6 +63,7 @@ class Knowledge:
             return self._table.update(db, entry_id, pinned=bool(pinned))
 
     def get(self, entry_id: int, *, timeout: float = DEFAULT_TIMEOUT) -> Entry | None:
+        """None if there is no such entry, or it was pruned."""
         return self._table.get(entry_id, timeout)
 
     def list(

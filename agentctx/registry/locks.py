@@ -18,6 +18,8 @@ MAX_MINUTES = 7 * 24 * 60
 
 @attrs.frozen
 class LockRecord:
+    """A lock as anyone sees it. An expired one may be acquired."""
+
     name: str
     holder: str
     expires_at: datetime.datetime
@@ -70,6 +72,8 @@ class Lock:
 
 
 class Locks:
+    """Named locks that all of the project's worktrees share. Only expiry or release frees one."""
+
     def __init__(self, database: Database) -> None:
         self._database = database
 
@@ -92,6 +96,7 @@ class Locks:
             return bool(db.execute("DELETE FROM locks WHERE name = ?", (name,)).rowcount)
 
     def list(self, *, timeout: float = DEFAULT_TIMEOUT) -> builtins.list[LockRecord]:
+        """By name, with the expired ones that nobody has released."""
         with self._database.reading(timeout=timeout) as db:
             return [self._record(row) for row in db.execute("SELECT * FROM locks ORDER BY name")]
 

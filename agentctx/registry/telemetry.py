@@ -7,6 +7,7 @@ from typing import Any
 
 import attrs
 
+from agentctx._core.deadline import DEFAULT_TIMEOUT
 from agentctx.errors import InvalidInput
 from agentctx.registry import tokens
 from agentctx.registry.database import Database, clean, stamp
@@ -74,7 +75,7 @@ class Telemetry:
         role: str | None = None,
         sprint: str | None = None,
         dispatch: str | None = None,
-        timeout: float = 30.0,
+        timeout: float = DEFAULT_TIMEOUT,
     ) -> Usage:
         """Stores an Anthropic- or OpenAI-shaped usage, or None for an unmeasured dispatch.
 
@@ -92,7 +93,7 @@ class Telemetry:
         run: str | None = None,
         role: str | None = None,
         sprint: str | None = None,
-        timeout: float = 30.0,
+        timeout: float = DEFAULT_TIMEOUT,
     ) -> list[Usage]:
         """Stores one dispatch for each run log, or for the one with the id `run`. No network is used.
 
@@ -112,7 +113,7 @@ class Telemetry:
         with self._db.writing(timeout=timeout) as connection:
             return [self._put(connection, "run-log", labels, counts) for labels, counts in found]
 
-    def rollup(self, *, by: str = "run", timeout: float = 30.0) -> list[Rollup]:
+    def rollup(self, *, by: str = "run", timeout: float = DEFAULT_TIMEOUT) -> list[Rollup]:
         """One for each run, role or sprint, by name; dispatches with none come first. Raises InvalidInput."""
         if by not in GROUPS:
             raise InvalidInput("Usage cannot be rolled up by that.", "Use run, role or sprint.")
@@ -122,7 +123,7 @@ class Telemetry:
                 groups.setdefault(key, []).append(Tokens(*counts))
         return [summarise(key, parts) for key, parts in groups.items()]
 
-    def overall(self, *, timeout: float = 30.0) -> Rollup:
+    def overall(self, *, timeout: float = DEFAULT_TIMEOUT) -> Rollup:
         """All dispatches together."""
         with self._db.reading(timeout=timeout) as connection:
             parts = [Tokens(*row) for row in connection.execute(f"SELECT {_COUNTS} FROM usage")]

@@ -241,3 +241,23 @@ def test_search_follows_a_prune_and_its_restore(root):
     assert not opened.knowledge.search("walrus")
     opened.prune.restore()
     assert len(opened.knowledge.search("walrus")) == 1
+
+
+def test_a_restore_typed_again_does_not_undo_a_later_prune(root, finished):
+    pruner = registry(root).prune
+    first = pruner.confirm().holding
+    pruner.restore(first)
+    second = pruner.confirm().holding
+    with pytest.raises(NotFound):
+        pruner.restore(first)
+    assert pruner.holdings() == [second]
+
+
+@pytest.mark.parametrize(("floor", "moved"), [((), 1), (("--days", "5"), 1), (("--days", "6"), 2)])
+def test_confirming_with_the_plans_own_floor_moves_only_what_was_shown(root, floor, moved):
+    row(root, "knowledge")
+    registry(root).prune.plan(days=5)
+    row(root, "knowledge")
+    done = command("registry", "prune", "--confirm", *floor, cwd=root)
+    assert f"Moved {moved} item" in done.stdout
+    assert ("No such plan" in done.stderr) == (moved == 2)

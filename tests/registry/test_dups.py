@@ -129,3 +129,9 @@ def test_check_exits_1_for_a_type_that_exists(dups, tmp_path, words, code, match
     command = [sys.executable, "-m", "agentctx", "--json", "registry", "dups", "check", *words.split()]
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, check=False)
     assert (done.returncode, len(json.loads(done.stdout)["matches"])) == (code, matches)
+
+
+def test_check_exits_2_when_it_has_no_answer(dups, tmp_path):
+    command = [sys.executable, "-m", "agentctx", "--json", "registry", "dups", "check", "--file", "gone.py"]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, check=False)
+    assert (done.returncode, json.loads(done.stdout)["ok"]) == (2, False)

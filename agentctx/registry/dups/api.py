@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from agentctx._core.deadline import DEFAULT_TIMEOUT
 from agentctx.errors import InvalidInput, Refused
 from agentctx.registry.dups import allowlist, index, python, reading, similarity
 from agentctx.registry.dups.records import Check, Declaration, Scan
@@ -28,7 +29,9 @@ class Duplicates:
     def __init__(self, db: Database) -> None:
         self._db = db
 
-    def scan(self, *, threshold: float = THRESHOLD, block_at: float = BLOCK_AT, timeout: float = 30) -> Scan:
+    def scan(
+        self, *, threshold: float = THRESHOLD, block_at: float = BLOCK_AT, timeout: float = DEFAULT_TIMEOUT
+    ) -> Scan:
         """Names that are declared twice, and shapes that recur under another name."""
         _check_thresholds(threshold, block_at)
         allowed = allowlist.load(self._root)
@@ -43,7 +46,7 @@ class Duplicates:
         fields: Mapping[str, str] | None = None,
         threshold: float = THRESHOLD,
         block_at: float = BLOCK_AT,
-        timeout: float = 30,
+        timeout: float = DEFAULT_TIMEOUT,
     ) -> Check:
         """Whether a type of this name, or with these fields (name to type), exists already."""
         fields = {} if fields is None else fields
@@ -64,7 +67,7 @@ class Duplicates:
         *,
         threshold: float = THRESHOLD,
         block_at: float = BLOCK_AT,
-        timeout: float = 30,
+        timeout: float = DEFAULT_TIMEOUT,
     ) -> Check:
         """Checks each type in a source file, tracked or not, against those of all other files.
 

@@ -18,6 +18,7 @@ from agentctx.registry.prune.eligibility import Item
 
 _MAX_DAYS = 100_000
 _ORIGIN = "worktree"
+_LAST_NAME = "last-name"
 
 
 @attrs.frozen
@@ -76,6 +77,8 @@ class Pruner:
             plan = plan or self._waiting() or self.plan(timeout=deadline.left)
             floor, event_floor = self._floors(plan.days, plan.event_days)
             name, planned, moved = self._new_name(deadline), set(plan.items), []
+            if planned:
+                files.replace(self._folder / _LAST_NAME, name.encode())
             if any(item.source in eligibility.TERMINAL for item in planned):
                 with self._db.writing(timeout=deadline.left) as connection:
                     for item, row in eligibility.rows(connection, self._db.dirs, self._db.now(), floor):
@@ -150,7 +153,9 @@ class Pruner:
         return dirs.worktree if dirs and dirs.common_dir == ours.common_dir else ours.worktree
 
     def _new_name(self, deadline: Deadline) -> str:
-        names, today = self.holdings(timeout=deadline.left), self._db.now().date().isoformat()
+        """Not even that of a restored one: a restore typed again must not undo a later prune."""
+        last = (files.read(self._folder / _LAST_NAME) or b"").decode(errors="replace")
+        names, today = [*self.holdings(timeout=deadline.left), last], self._db.now().date().isoformat()
         numbers = (name.removeprefix(f"{today}-") for name in names)
         return f"{today}-{max((int(text) for text in numbers if text.isdecimal()), default=0) + 1:03}"
 

@@ -1,10 +1,9 @@
 """What may be pruned now."""
 
 import os
-import re
 import sqlite3
 from collections.abc import Iterator
-from datetime import UTC, date, datetime
+from datetime import UTC, datetime
 from pathlib import Path
 
 import attrs
@@ -13,7 +12,7 @@ from agentctx._core import files, gitconfig, gitdir, paths
 from agentctx._core.gitdir import GitDirs
 from agentctx._core.text import storable
 from agentctx.errors import Unsupported
-from agentctx.registry import runfolders
+from agentctx.registry import events, runfolders
 
 # Each table's terminal state. No other table is pruned, and a stalled deliverable may yet be resumed.
 TERMINAL = {
@@ -64,12 +63,7 @@ def rows(
 
 
 def event_logs(folder: Path, now: datetime, days: int) -> Iterator[Item]:
-    for file in sorted(folder.glob("hooks-*.jsonl")):
-        named = re.fullmatch(r"hooks-(\d{4}-\d\d-\d\d)\.jsonl", file.name)
-        try:
-            day = date.fromisoformat(named[1] if named else "")
-        except ValueError:
-            continue
+    for day, file in events.day_files(folder):
         if (now.date() - day).days > days and _is_plain(file):
             yield Item("events", file.name)
 
