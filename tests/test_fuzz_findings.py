@@ -47,3 +47,8 @@ def test_wide_text_that_lines_up_once_a_narrow_secret_is_replaced_is_scrubbed():
     clean, found = scrub_file(b"\xff\xfe" + narrow + " DB_PASS=x1y2".encode("utf-16-le"))
     assert found == ("github-token", "password")
     assert scrub_file(clean) == (clean, ())
+
+
+def test_a_note_is_salvaged_from_the_bottom_of_objects_that_never_close():
+    found = salvage.new_notes(b'{"a":' * 20_000 + b'{"title": "kept", "body": "]"}', [])
+    assert [note["title"] for note in found] == ["kept"]

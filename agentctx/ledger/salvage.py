@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections import deque
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
@@ -9,10 +10,12 @@ from agentctx._core import text
 from agentctx._core.secrets import scrub_file
 from agentctx.errors import Damaged
 from agentctx.ledger import document
-from agentctx.ledger.fields import MAX_NOTE_BYTES, Json, fields_of, is_too_deep
+from agentctx.ledger.fields import MAX_NESTING, MAX_NOTE_BYTES, Json, fields_of
 from agentctx.ledger.identity import Shelf, identified, may_be_edit
 from agentctx.ledger.review import is_intact
 
+_LONGEST_NOTE = 8 * MAX_NOTE_BYTES  # Room for another writer's escapes and indentation.
+_NEXT_BRACKET = re.compile(r'(?:[^"\\{}\[\]]++|"(?:[^"\\]++|\\.)*+")*+([{}\[\]])', re.DOTALL)
 _OBJECT = re.compile(r'\{\s*"')
 _MARKER = re.compile(r"^(<{7}|\|{7}|={7}|>{7}).*\n?", re.MULTILINE)
 _TRAILING_COMMA = re.compile(r'("(?:[^"\\]|\\.)*+"?)|,(?=\s*+[}\]])')
@@ -70,13 +73,35 @@ def _sides(source: str) -> list[str]:
 
 def _notes_in(source: str) -> Iterator[Json]:
     source = _TRAILING_COMMA.sub(lambda match: match[1] or "", source)
+    ends: dict[int, int] = {}
     position = 0
     while match := _OBJECT.search(source, position):
-        position = match.end()
-        for window in (MAX_NOTE_BYTES // 16, MAX_NOTE_BYTES * 8):
-            with suppress(ValueError, RecursionError):
-                value, length = _decoder.raw_decode(source[match.start() : match.start() + window])
-                if not is_too_deep(value) and (fields_of(value).title or fields_of(value).body):
+        start, position = match.span()
+        if start not in ends:
+            ends.update(_brackets(source, start))
+        if start < (end := ends.pop(start)) <= start + _LONGEST_NOTE:
+            with suppress(ValueError):
+                value = _decoder.decode(source[start:end])
+                if (fields := fields_of(value)).title or fields.body:
                     yield value
-                    position = match.start() + length
-                break
+                    position = end
+
+
+def _brackets(source: str, start: int) -> Iterator[tuple[int, int]]:
+    """Where the bracket at `start` and each one inside it opens and ends; 0 if too deep or never closed.
+
+    A lost quote turns strings inside out, so what one pass took for a string may need a pass of its own.
+    At most two cover any place, because only a backslash could bring them into step, and that ends one.
+    """
+    opened = deque([start])
+    position = start + 1
+    while opened and (bracket := _NEXT_BRACKET.match(source, position)):
+        position = bracket.end()
+        if bracket[1] in "}]":
+            yield opened.pop(), position
+        else:
+            opened.append(position - 1)
+            if len(opened) > MAX_NESTING:
+                yield opened.popleft(), 0
+    for unclosed in opened:
+        yield unclosed, 0
