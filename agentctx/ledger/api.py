@@ -61,6 +61,11 @@ class Ledger:
 
         Ids that are free are kept, as are dates and unknown fields. Raises as `append` does.
         """
+        if isinstance(notes, str | bytes | Mapping) or not isinstance(notes, Iterable):
+            raise InvalidInput(
+                f"The notes are {type(notes).__name__}, not a list. No note was added.",
+                "Give a list of them, even for one.",
+            )
         labelled = ((f"Note {number}", note) for number, note in enumerate(notes, 1))
         return [note for note, _ in self._add_all(labelled, "", timeout)]
 
@@ -68,6 +73,7 @@ class Ledger:
         """The note with that id, superseded or not, or None."""
         from agentctx.ledger.note import note_of
 
+        _check_text("id", note_id)
         stored = self._catalog.ask(
             lambda view: view.with_id(note_id) or view.with_id(note_id.strip().lower()), Deadline(timeout)
         )
@@ -84,6 +90,7 @@ class Ledger:
         """The newest notes first, superseded ones included. `limit=None` gives all."""
         from agentctx.ledger.note import note_of
 
+        _check_filters(kind, scope)
         most = None if limit is None else _checked(limit)
         found = self._catalog.ask(lambda view: view.latest(kind, scope, most), Deadline(timeout))
         return [note_of(stored) for stored in found]
@@ -121,8 +128,8 @@ class Ledger:
         timeout: float = DEFAULT_TIMEOUT,
     ) -> list[tuple[Json, float]]:
         """Plain objects, for the command: importing attrs would be a third of its time."""
-        if not isinstance(query, str):
-            raise InvalidInput(f"The query is {type(query).__name__}, not text.", "Give it as a string.")
+        _check_text("query", query)
+        _check_filters(kind, scope)
         most = _checked(limit)
         return self._catalog.ask(
             lambda view: view.search(query, kind, scope, most, superseded), Deadline(timeout), words=True
@@ -163,6 +170,17 @@ class Ledger:
             (note_of(note, redactions), is_new)
             for (note, is_new), (_, redactions) in zip(placed, accepted, strict=True)
         ]
+
+
+def _check_text(name: str, value: object) -> None:
+    if not isinstance(value, str):
+        raise InvalidInput(f"The {name} is {type(value).__name__}, not text.", "Give it as a string.")
+
+
+def _check_filters(kind: object, scope: object) -> None:
+    for name, value in (("kind", kind), ("scope", scope)):
+        if value is not None:
+            _check_text(name, value)
 
 
 def _checked(limit: object) -> int:

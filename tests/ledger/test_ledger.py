@@ -166,3 +166,18 @@ def test_the_real_notes_are_found_again(store, shared_data):
     ]
     assert len(store.ledger) == len(notes)
     assert sum(found) / len(found) >= 0.78
+
+
+@pytest.mark.parametrize(
+    ("call", "arguments", "message"),
+    [
+        ("get", {"note_id": 12}, "id is int"),
+        ("extend", {"notes": None}, "notes are NoneType"),
+        ("extend", {"notes": {"kind": "trap", "title": "t"}}, "notes are dict"),
+        ("latest", {"kind": ["trap"]}, "kind is list"),
+        ("search", {"query": "t", "scope": b"x"}, "scope is bytes"),
+    ],
+)
+def test_an_argument_of_the_wrong_type_is_named(store, call, arguments, message):
+    with pytest.raises(agentctx.InvalidInput, match=message):
+        getattr(store.ledger, call)(**arguments)
