@@ -308,3 +308,11 @@ def test_the_commands_exit_3_for_a_held_task(machine, bare, tmp_path):
     assert json.loads(lease("other", "list", "--json").stdout) == [taken]
     assert lease("one", "release", "task", "a").returncode == 0
     assert stored(bare) == []
+
+
+def test_where_a_remote_is_required_a_local_lease_must_be_asked_for(store, monkeypatch):
+    monkeypatch.setenv("AGENTCTX_REQUIRE_REMOTE", "1")
+    with pytest.raises(agentctx.NoRemote, match="allow-local"):
+        store.leases.acquire("task", agent="a")
+    assert store.leases.list() == []
+    assert not store.leases.acquire("task", agent="a", allow_local=True).shared

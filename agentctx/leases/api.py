@@ -16,8 +16,9 @@ import attrs
 from agentctx._core import log
 from agentctx._core.deadline import DEFAULT_TIMEOUT, Deadline
 from agentctx._core.gitdir import GitDirs
+from agentctx._core.sandbox import is_remote_required
 from agentctx._git.transport import Remote
-from agentctx.errors import Error, LeaseHeld, LeaseLost, Unavailable, Untrusted
+from agentctx.errors import Error, LeaseHeld, LeaseLost, NoRemote, Unavailable, Untrusted
 from agentctx.leases import rules
 from agentctx.leases.branch import Branch
 from agentctx.leases.clone import OWN_REF, SEEN_REF, Clone
@@ -25,6 +26,7 @@ from agentctx.leases.lease import Lease, LeaseRecord
 from agentctx.leases.table import Entry, Table
 
 _GRACE_SECONDS = 5.0  # For what must still be done after a remote has used up the caller's time.
+_LOCAL_REMEDY = "For a lease on this machine alone, pass `--allow-local` or `allow_local=True`."
 
 
 class Claims(Protocol):
@@ -64,7 +66,8 @@ class Leases:
         """Takes `task`, or raises LeaseHeld, even if its holder has the same name. Never waits for a holder.
 
         Raises Unavailable if the remote cannot be reached, unless `allow_local` accepts a lease for this
-        machine alone, as every lease is in a store with no remote.
+        machine alone, as every lease is in a store with no remote. There, with AGENTCTX_REQUIRE_REMOTE set,
+        it raises NoRemote unless `allow_local`.
         """
         deadline = Deadline(timeout)
         expires_at = rules.expiry(minutes, _now())
@@ -73,13 +76,17 @@ class Leases:
             is_shared = self._take_shared(entry, deadline)
         except Unavailable as error:
             if not allow_local:
-                remedy = "For a lease on this machine alone, pass `--allow-local` or `allow_local=True`."
                 raise Unavailable(
-                    f"No lease was acquired. {error.message}", f"{error.remedy} {remedy}".strip()
+                    f"No lease was acquired. {error.message}", f"{error.remedy} {_LOCAL_REMEDY}".strip()
                 ) from error
             log.warn(f"The remote cannot be reached, so other machines are not held off. {error.message}")
             is_shared, deadline = False, _graced(deadline)
         if not is_shared:
+            if is_remote_required() and not allow_local:
+                raise NoRemote(
+                    "No lease was acquired: the store has no remote, and AGENTCTX_REQUIRE_REMOTE is set.",
+                    f"Give it one with `agentctx init` or `git remote add origin URL`. {_LOCAL_REMEDY}",
+                )
             entry = attrs.evolve(entry, token=os.urandom(16).hex(), state="local")
             self._take_local(entry, deadline)
         self._claim(entry, minutes, deadline, was_claimed=False)
