@@ -70,6 +70,11 @@ TOKENS = [
     ("jwt", "eyJ" + noise(17) + ".eyJ" + noise(40) + "." + noise(43)),
 ]
 IN_CONTEXT = [
+    ("DB_PASSWORD='@@'", "$ecret", "password"),
+    ("postgres://app:@@@db.example.com/shop", "p@ss/word", "url-password"),
+    ("redis://:@@@cache:6379", "a@b@c/d/e", "url-password"),
+    ("https://u:@@@gitea/acme/shop@v1.2", "hunter22", "url-password"),
+    ("https://u:@@@example.com/users/sam@example.org", "hunter22", "url-password"),
     ("DB_PASSWORD=@@", "hunter", "password"),
     ("ran with DB_PASSWORD=@@ and it worked.", "p@ss&w;rd!", "password"),
     ("(set PGPASSWORD=@@)", "postgres", "password"),
@@ -117,6 +122,7 @@ IN_CONTEXT = [
     ("KEY=@@ next", f"{pem('BEGIN', 'PRIVATE KEY')}\\n{noise(64)}\\n{noise(64)}", "private-key"),
 ]
 HARMLESS = [
+    """PASSWORD="$chosen" sh -c "login --password='$DB_ADMIN'" WHERE password='$newPassword'""",
     f"fixed in {digits16(40)}, cache_key={digits16(40)}",
     "request 123e4567-e89b-12d3-a456-426614174000",
     "max_tokens=4096 token_count=12 MAX_TOKEN=4096 next_page_token=abc123def",
@@ -184,6 +190,10 @@ def test_prose_code_identifiers_and_placeholders_stay(text):
 def test_rules_are_reported_in_the_order_of_the_text():
     _, found = scrub(f"password=hunter2x {AWS_ID},{noise(40)} [redacted:jwt] {GITHUB}")
     assert found == ("password", "aws-access-key-id", "aws-secret-key", "github-token")
+
+
+def test_a_password_in_json_may_begin_as_a_variable_does():
+    assert scrub_json({"password": "$uperS3cret"})[1] == ("password",)
 
 
 def test_a_forged_marker_hides_nothing():

@@ -147,7 +147,7 @@ def _find_value(text: str, start: int, rule: str, name: str, separator: str) -> 
             return None
         escaped = quote.replace("\\", "\\\\")
         if closed := regex(rf"((?:(?!{escaped})(?:\\.|.))*+){escaped}").match(text, inside):
-            return _find_in_literal(closed[1], inside, rule)
+            return _find_in_literal(closed[1], inside, rule, expands=quote != "'")
         start = inside
     scheme = regex(_SCHEME).match(text, start)
     if scheme and (rule == "authorization" or scheme[1] == "Bearer"):
@@ -170,12 +170,12 @@ def _without_stray_closers(value: str) -> str:
     return value.rstrip("".join(pair[1] for pair in ("()", "[]", "{}", "<>") if pair[0] not in value))
 
 
-def _find_in_literal(value: str, offset: int, rule: str) -> _Span | None:
+def _find_in_literal(value: str, offset: int, rule: str, *, expands: bool) -> _Span | None:
     start = 0
     scheme = regex(_SCHEME).match(value)
     if scheme and (rule == "authorization" or scheme[1] == "Bearer"):
         rule, start = rules.SCHEMES[scheme[1].lower()], scheme.end()
-    if not rules.is_literal_secret(rule, value[start:]):
+    if not rules.is_literal_secret(rule, value[start:], expands=expands):
         return None
     return offset + start, offset + len(value), rule
 
@@ -183,7 +183,7 @@ def _find_in_literal(value: str, offset: int, rule: str) -> _Span | None:
 def _find_under(key: str, text: str) -> list[_Span]:
     spans = _find(text)
     rule = rules.rule_for_name(key[-_NAME_REACH:])
-    if rule and (span := _find_in_literal(_mask(text), 0, rule)):
+    if rule and (span := _find_in_literal(_mask(text), 0, rule, expands=False)):
         spans.append(span)
     return spans
 

@@ -83,9 +83,12 @@ _PRIVATE_KEY = (
     rf"(?:(?:{_GAP}*+{_BASE64}{{16,}}+)++(?:\r?\n[ \t]*+{_BASE64}++(?=[\r\n]|\Z))?"
     rf"|\r?\n{_BASE64}++(?=[\r\n]|\Z))))"
 )
+_SURE_HOST = r"(?:localhost|[\w.-]{1,253}(?:\.[a-z]{2,24}|:\d{2,5})|\d{1,3}(?:\.\d{1,3}){3})(?![\w-])"
 _URL_PASSWORD = (
     r""":(?://|\\/\\/)[^\s/:\["]*+:"""
-    r"""((?!\d++[?#])[^\s/"`]+(?=@)"""
+    # An "@" and a later slash are part of it if no likely host is between them, and a sure one follows.
+    r"""((?!\d++[?#])[^\s/"`]+(?:@(?!localhost/)[^\s/"`@.:]*+/[^\s"`@:?]++(?<!/)"""
+    rf"""(?=@{_SURE_HOST})|(?=@))"""
     # A password may hold a slash, unless this reads as a port and a path.
     r"""|(?!\d++[/?#]|(?i:port)|[/$<{%])[^\s"`@:]++(?=@(?!v?\d+(?:\.\d+){0,2}(?![\w.]))))@(?!sha\d+:)"""
 )
@@ -140,6 +143,10 @@ _PLACEHOLDER = (
     r"|null|nil|none|undefined|true|false|yes|no|on|off|required|optional|missing|expired|invalid|revoked"
     r"|incorrect|wrong|unknown|include|omit|same-origin|inherit|read|write|str|string|bytes|bool|int|secretstr)"
 )
+# Single quotes and JSON hold variables too, in templates, but those are in capitals or say what they hold.
+_NO_VARIABLE = (
+    rf"\$(?!(?i:\w*(?:{'|'.join(NAME_HINTS)}|pw|cred|hash|crypt|value|input)))(?=\w*[a-z])[A-Za-z0-9]{{5,}}"
+)
 _CODE = r"[&*!(]?[A-Za-z_][\w.:]*[(\[<](?:[A-Za-z_$][\w.:]*|-?\d\d?:?)?(?:$|[()\[\]<>,].*)"
 _ATTRIBUTE = r"[A-Za-z_][A-Za-z_]*\d?(?:(?:\??\.|::|->)[A-Za-z_]+(?:\d[a-z]?)?)+!?"
 _COUNT = r"(?:[a-z]+=)?-?\d{1,9}(?:[.,]\d+)*"
@@ -172,10 +179,13 @@ def is_placeholder(value: str) -> bool:
     return regex(_PLACEHOLDER).fullmatch(value) is not None
 
 
-def is_literal_secret(rule: str, value: str) -> bool:
-    """Judge a value that is known to be a literal, because it is quoted or came out of JSON."""
+def is_literal_secret(rule: str, value: str, *, expands: bool = True) -> bool:
+    """Judge a value that is known to be a literal, because it is quoted or came out of JSON.
+
+    `expands` is whether a shell would put a variable's value in place of `$name` there.
+    """
     if is_placeholder(value):
-        return False
+        return rule == "password" and not expands and regex(_NO_VARIABLE).fullmatch(value) is not None
     if rule in ("key", "authorization"):
         # These names hold modes, settings and identifiers more often than secrets.
         return bool(regex(r"(?![\d.]+$)[\w+/=.~-]{16,}").fullmatch(value)) and _looks_generated(value)
