@@ -55,9 +55,10 @@ def _field(word: str) -> tuple[str, str]:
 
 
 def _identity(arguments: Namespace) -> None:
+    if arguments.value is not None:
+        _set_identity(arguments)
+        return
     with memory_of(arguments) as memory:
-        if arguments.value is not None:
-            previous = memory.identity.set(arguments.field, arguments.value)
         profile = memory.identity.get()
     if arguments.field is None:
         output.report(
@@ -68,19 +69,18 @@ def _identity(arguments: Namespace) -> None:
 
     fields = memory_text.identity_fields(profile)
     label = next((name for name in fields if field_key(name) == field_key(arguments.field)), None)
-    if arguments.value is not None:
-        value = fields.get(label or "")
-        line = f"{label}: {value}" if value else f"Cleared {arguments.field}."
-        change = f" (was: {previous})" if previous and previous != value else ""
-        output.report(
-            arguments,
-            {"field": label or arguments.field, "value": value, "previous": previous},
-            line + change,
-        )
-    elif label is None:
+    if label is None:
         raise NotFound(f"The identity has no field {arguments.field!r}.", f"Use one of: {', '.join(fields)}.")
-    else:
-        output.report(arguments, {"field": label, "value": fields[label]}, fields[label] or "")
+    output.report(arguments, {"field": label, "value": fields[label]}, fields[label] or "")
+
+
+def _set_identity(arguments: Namespace) -> None:
+    with memory_of(arguments) as memory:
+        change = memory.identity.set(arguments.field, arguments.value)
+    line = f"{change.field}: {change.value}" if change.value else f"Cleared {change.field}."
+    was = f" (was: {change.previous})" if change.previous not in (None, change.value) else ""
+    output.report_redactions(change.redactions)
+    output.report(arguments, attrs.asdict(change), line + was)
 
 
 def _never(arguments: Namespace) -> None:
@@ -88,7 +88,7 @@ def _never(arguments: Namespace) -> None:
         if arguments.remove is not None and not memory.identity.remove_never_do(arguments.remove):
             raise NotFound("That rule is not on the list.", "See the list with `agentctx memory never`.")
         if arguments.rule is not None:
-            memory.identity.add_never_do(arguments.rule)
+            output.report_redactions(memory.identity.add_never_do(arguments.rule).redactions)
         rules = memory.identity.get().never_do
     output.report(arguments, rules, memory_text.bullets(rules) or "The never-do list is empty.")
 

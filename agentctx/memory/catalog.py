@@ -151,7 +151,7 @@ def _index(db: sqlite3.Connection, folder: Folder, today: date, changed: dict[st
 
 
 def _add_weeks(db: sqlite3.Connection, paths: Iterable[str]) -> None:
-    present = {(weeks.week_of(day),) for day in map(_day, paths) if day}
+    present = {(weeks.week_of(day),) for day in map(weeks.day_of, paths) if day}
     db.executemany("INSERT OR IGNORE INTO weeks VALUES (?)", present)
 
 
@@ -171,17 +171,13 @@ def _signatures(folder: Folder, today: date) -> dict[str, str]:
     return found
 
 
-def _day(path: str) -> date | None:
-    return weeks.day_named(parts.whole_name(path).removeprefix("journal/").removesuffix(".md"))
-
-
 def _handovers(folder: Folder, path: str) -> list[Parsed]:
     try:
         text = folder.read(path) or ""
     except (Damaged, InvalidInput) as error:  # One bad old file must not stop every session from starting.
         log.warn(f"Handovers in {path} are left out. {error}")
         return []
-    if day := _day(path):
+    if day := weeks.day_of(path):
         return [entry for entry in entries.parse(day, text) if entry.kind == entries.HANDOVER]
     return summary.handovers(text)
 

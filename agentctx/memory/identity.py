@@ -6,10 +6,10 @@ import attrs
 
 from agentctx._core.deadline import DEFAULT_TIMEOUT, Deadline
 from agentctx.errors import InvalidInput
-from agentctx.memory import given, identityfile, keyedmerge, manifest
+from agentctx.memory import captures, entries, given, identityfile, journal, keyedmerge, manifest
 from agentctx.memory.folder import Folder
 from agentctx.memory.given import MAX_KEY_LENGTH, MAX_VALUE_LENGTH
-from agentctx.memory.identityfile import EMPTY, LABELS, NEVER, PATH
+from agentctx.memory.identityfile import EMPTY, LABELS, NEVER, NEVER_LABEL, PATH
 from agentctx.memory.keyed import Line, Loser
 
 
@@ -32,6 +32,16 @@ class Profile:
     other: Mapping[str, str] = attrs.field(factory=dict, hash=False)
 
 
+@attrs.frozen
+class IdentityChange:
+    """A field or never-do rule as it was stored, what it was before, and the secrets that were left out."""
+
+    field: str
+    value: str | None
+    previous: str | None
+    redactions: tuple[str, ...]
+
+
 class Identity:
     """Reads and changes identity.md. Writes redact secrets, and refuse text of over 10,000 characters."""
 
@@ -52,35 +62,32 @@ class Identity:
             other={line.label: line.value for line in rest if line.place != NEVER},
         )
 
-    def set(self, field: str, value: str, *, timeout: float = DEFAULT_TIMEOUT) -> str | None:
-        """Sets a field, or clears it with "", and returns what it held.
+    def set(self, field: str, value: str, *, timeout: float = DEFAULT_TIMEOUT) -> IdentityChange:
+        """Sets a field, or clears it with "", and journals the change.
 
         The field's case and spacing do not matter. Raises InvalidInput unless it is one of `Profile`'s, or
         one that the user added to the file.
         """
         field, _ = given.required_cell("field", field, MAX_KEY_LENGTH)
-        return self._set({field: value}, timeout)
-
-    def set_focus(self, focus: str, *, timeout: float = DEFAULT_TIMEOUT) -> str | None:
-        """Replaces the current focus, and returns the old one."""
-        return self._set({"Focus": focus}, timeout)
+        return self._set({field: value}, timeout)[0]
 
     def set_active_project(
         self, name: str, goal: str = "", *, timeout: float = DEFAULT_TIMEOUT
-    ) -> str | None:
-        """Replaces the active project and its goal, and returns the old project's name."""
-        return self._set({"Active Project": name, "Goal": goal or ""}, timeout)
+    ) -> IdentityChange:
+        """Replaces the active project and its goal together. Returns the change of the project."""
+        project, its_goal = self._set({"Active Project": name, "Goal": goal or ""}, timeout)
+        return attrs.evolve(project, redactions=project.redactions + its_goal.redactions)
 
-    def add_never_do(self, rule: str, *, timeout: float = DEFAULT_TIMEOUT) -> bool:
-        """Adds to the never-do list. False if the rule is there already, in any case or spacing."""
-        rule, _ = given.required_cell("rule", rule, MAX_VALUE_LENGTH)
+    def add_never_do(self, rule: str, *, timeout: float = DEFAULT_TIMEOUT) -> IdentityChange:
+        """Adds to the never-do list. A rule that it has already, in any case or spacing, is `previous`."""
+        rule, redactions = given.required_cell("rule", rule, MAX_VALUE_LENGTH)
         key = identityfile.never_key(rule)
         with self._folder.editing("Add a never-do rule", Deadline(timeout)) as edit:
             text = self._folder.read(PATH) or EMPTY
-            is_new = key not in identityfile.items(text)
-            if is_new:
-                edit.write(PATH, identityfile.put(text, Line("", 0, key=key, value=rule)))
-        return is_new
+            if old := identityfile.items(text).get(key):
+                return IdentityChange(NEVER_LABEL, old.value, old.value, redactions)
+            redactions += edit.write(PATH, identityfile.put(text, Line("", 0, key=key, value=rule)))
+        return IdentityChange(NEVER_LABEL, rule, None, redactions)
 
     def remove_never_do(self, rule: str, *, timeout: float = DEFAULT_TIMEOUT) -> bool:
         """Takes a rule off the never-do list. False if it was not there."""
@@ -92,36 +99,46 @@ class Identity:
                 edit.write(PATH, left)
         return left != text
 
-    def _set(self, changes: dict[str, str], timeout: float) -> str | None:
-        """Returns what the first of the fields held."""
+    def _set(self, wanted: dict[str, str], timeout: float) -> list[IdentityChange]:
         values = {
-            field: given.cell("value", value, MAX_VALUE_LENGTH, under=field)[0]
-            for field, value in changes.items()
+            field: given.cell("value", value, MAX_VALUE_LENGTH, under=field)
+            for field, value in wanted.items()
         }
+        changes = []
         with self._folder.editing("Update the identity", Deadline(timeout)) as edit:
             text = before = self._folder.read(PATH) or EMPTY
             found = identityfile.items(text)
             held = manifest.own_project(self._folder) | {key: line.value for key, line in found.items()}
-            for field, value in values.items():
+            for field, (value, redactions) in values.items():
                 key = identityfile.field_key(field)
                 if key not in LABELS and (key not in found or found[key].place == NEVER):
                     fields = ", ".join(LABELS.values())
                     raise InvalidInput(f"The identity has no field {field!r}.", f"Use one of: {fields}.")
-                if value != held.get(key, "") or (value and key not in found):
-                    label = LABELS.get(key) or found[key].label
+                label, previous = LABELS.get(key) or found[key].label, held.get(key, "")
+                if value != previous:
+                    entry = captures.of_change(captures.IDENTITY, label, value, "Not given", previous)
+                    journal.append(self._folder, edit, entries.PREFERENCE, entry)
+                if value != previous or (value and key not in found):
                     text = identityfile.put(text, Line("", 0, key=key, label=label, value=value))
+                changes.append(IdentityChange(label, value or None, previous or None, redactions))
             if text != before:
                 edit.write(PATH, text)
-        return held.get(identityfile.field_key(next(iter(changes)))) or None
+        return changes
 
 
-def merge(base: str, ours: str, theirs: str, *, theirs_is_later: bool) -> tuple[str, list[Loser]]:
-    """Merges by field and by rule. The later side wins a field that both set; a change beats a deletion."""
+def merge(
+    base: str, ours: str, theirs: str, *, theirs_is_later: bool, order: captures.Order = captures.unknown
+) -> tuple[str, list[Loser]]:
+    """Merges by field and by rule. The later capture wins, and a change beats a deletion.
+
+    `theirs_is_later` is of the whole file, and decides where `order` cannot, as for an edit by hand.
+    """
+
+    def theirs_wins(our: Line, their: Line) -> bool:
+        if not (our.value and their.value):
+            return bool(their.value)
+        return theirs_is_later if (is_later := order(our, their)) is None else is_later
+
     return keyedmerge.merge(
-        base,
-        ours,
-        theirs,
-        parse=identityfile.parse,
-        put=identityfile.put,
-        theirs_wins=lambda our, their: bool(their.value) and (theirs_is_later or not our.value),
+        base, ours, theirs, parse=identityfile.parse, put=identityfile.put, theirs_wins=theirs_wins
     )

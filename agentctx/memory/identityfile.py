@@ -9,6 +9,7 @@ from agentctx.memory.markdown import escape, unescape
 
 PATH = "identity.md"
 NEVER = "never"
+NEVER_LABEL = "Never Do"
 
 _HEADINGS = {
     "who": "Who",
@@ -141,7 +142,7 @@ def _item(line: Line) -> Line:
     if line.place == NEVER:
         bullet = re.match(_BULLET, line.text)
         if bullet and (rule := unescape(line.text[bullet.end() :].strip())):
-            return line._replace(key=never_key(rule), label="Never Do", value=rule)
+            return line._replace(key=never_key(rule), label=NEVER_LABEL, value=rule)
     elif found := _FIELD.match(line.text.strip()):
         label = (found["bold"] or found["plain"]).strip()
         key = field_key(label)

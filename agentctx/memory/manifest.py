@@ -8,7 +8,7 @@ from typing import Any
 from agentctx._core import files, log, text
 from agentctx._core.secrets import scrub
 from agentctx.errors import Error
-from agentctx.memory import identityfile, preftable
+from agentctx.memory import identityfile, preftable, weeks
 from agentctx.memory.folder import Folder
 
 PATH = "manifest.json"
@@ -135,11 +135,11 @@ def _captured(folder: Folder, path: str) -> _Json:
 
 
 def _recent_journal(folder: Folder) -> str | None:
-    today = f"journal/{folder.now().date()}.md"
+    today = weeks.journal_path(folder.now().date())
     if (folder.root / today).is_file():  # The usual case, which need not list years of journals.
         return today
-    days = (name for name in reversed(folder.names("journal")) if preftable.day(name) == name)
-    return next((f"journal/{day}.md" for day in days), None)
+    days = map(weeks.day_named, reversed(folder.names("journal")))
+    return next((weeks.journal_path(day) for day in days if day), None)
 
 
 def _changed(folder: Folder, path: str, entry: _Json) -> object:

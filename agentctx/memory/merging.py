@@ -1,15 +1,20 @@
 """How two machines' memories merge, one whole file at a time."""
 
 import datetime
+from collections.abc import Iterator
 from contextlib import suppress
+from functools import cached_property, partial
 
 from agentctx._core.textmerge import merge_text
 from agentctx._git import history
 from agentctx._git.objects import Objects
 from agentctx._sync.merge import Merge
 from agentctx.errors import Damaged
-from agentctx.memory import entries, identity, parts, prefs, summary
+from agentctx.memory import captures, entries, given, identity, parts, prefs, summary, weeks
 from agentctx.memory.folder import is_memory_file, normalised
+from agentctx.memory.keyed import Line
+
+_QUOTED = 60
 
 
 def merge_memory(merge: Merge, base: str | None, ours: str) -> None:
@@ -63,14 +68,16 @@ class _Merger:
             return entries.merge(base, ours, theirs)
         if kind == "archive":
             return summary.merge(base, ours, theirs)
+        category = path.rpartition("/")[2].removesuffix(".md")
+        order = partial(self._theirs_is_later, category)
         if kind == "prefs":
-            text, losers = prefs.merge(base, ours, theirs)
+            text, losers = prefs.merge(base, ours, theirs, order=order)
         elif kind == "identity.md":
             is_later = (
                 _changed_at(self._objects, self._merge.theirs, path).date()
                 > _changed_at(self._objects, self._ours, path).date()
             )
-            text, losers = identity.merge(base, ours, theirs, theirs_is_later=is_later)
+            text, losers = identity.merge(base, ours, theirs, theirs_is_later=is_later, order=order)
         else:
             merged = (
                 None if kind == "playbooks" else merge_text(base.encode(), ours.encode(), theirs.encode())
@@ -78,26 +85,40 @@ class _Merger:
             if merged is None:
                 self._merge.add(path, ours.encode())
             return theirs if merged is None else merged.decode()
-        category = path.rpartition("/")[2].removesuffix(".md")
         for loser in losers:
-            source = f"sync between machines; it replaced: {loser.lost}"
-            self._conflicts.append(
-                {"Category": category, "Key": loser.key, "Value": loser.kept, "Source": source}
-            )
+            self._conflicts.append(captures.of_conflict(category, loser))
+            kept, lost = (_quoted(loser.key, value) for value in (loser.kept, loser.lost))
             self._merge.notices.append(
-                f"Both machines changed {category}/{loser.key}; the journal has the loser."
+                f"Conflict: two machines changed {category}/{loser.key}. It is now {kept}; "
+                f"the other value, {lost}, is in the journal."
             )
         return text
 
+    def _theirs_is_later(self, category: str, our: Line, their: Line) -> bool | None:
+        ours, theirs = self._captured
+        mine, other = captures.moment_of(ours, category, our), captures.moment_of(theirs, category, their)
+        return other > mine if mine and other else None
+
+    @cached_property
+    def _captured(self) -> list[captures.Moments]:
+        return [captures.moments(self._journalled(side)) for side in (self._ours, self._merge.theirs)]
+
+    def _journalled(self, side: str | None) -> Iterator[entries.Parsed]:
+        """The entries of the days that this side has written to."""
+        for path in {parts.whole_name(change.path) for change in self._objects.changes(self._base, side)}:
+            if day := weeks.day_of(path):
+                with suppress(Damaged):
+                    yield from entries.parse(day, _read(self._objects, side, path) or "")
+
     def _note_conflicts(self) -> None:
         moment = _time_of(self._objects, self._ours)  # Not the clock, so that merging again gives the same.
-        path = f"journal/{moment:%Y-%m-%d}.md"
+        path = weeks.journal_path(moment.date())
         for fields in self._conflicts:
             with suppress(Damaged):
                 if path not in self._texts:
                     self._merge_by_meaning(path)
                 text = self._texts.get(path) or _read(self._objects, self._merge.theirs, path)
-                self._texts[path] = entries.with_entry(text, moment, "Preference Captured", fields)
+                self._texts[path] = entries.with_entry(text, moment, entries.PREFERENCE, fields)
 
     def _put(self, path: str, text: str) -> None:
         if text == _read(self._objects, self._merge.theirs, path):
@@ -109,6 +130,11 @@ class _Merger:
         while self._objects.entry(self._merge.theirs, parts.part_name(path, number)):
             self._merge.edits[parts.part_name(path, number)] = None
             number += 1
+
+
+def _quoted(key: str, value: str) -> str:
+    line = " ".join(given.redacted(key, value)[0].split())
+    return f'"{line}"' if len(line) <= _QUOTED else f'"{line[:_QUOTED]}..."'
 
 
 def _read(objects: Objects, commit: str | None, path: str) -> str | None:

@@ -4,7 +4,7 @@ import attrs
 
 from agentctx._core.deadline import DEFAULT_TIMEOUT, Deadline
 from agentctx.errors import InvalidInput
-from agentctx.memory import given, journal, keyed, keyedmerge, manifest, preftable
+from agentctx.memory import captures, entries, given, journal, keyed, keyedmerge, manifest, preftable
 from agentctx.memory.folder import Folder, file_name
 from agentctx.memory.given import MAX_KEY_LENGTH, MAX_VALUE_LENGTH
 from agentctx.memory.keyed import Line, Loser
@@ -61,11 +61,9 @@ class Prefs:
             previous = old.value if old and old.value != value else None
             if not (old and old.value == value and preftable.day(old.when) == today):
                 row = Line("", 0, key=keyed.fold(key), label=label, value=value, when=today)
-                fields = {"Category": stem, "Key": label, "Value": value, "Source": source}
-                if previous:
-                    fields["Previous"] = given.redacted(label, previous)[0]
+                fields = captures.of_change(stem, label, value, source, previous)
                 # The journal goes first: if it cannot be written, the old value still stands.
-                journal.append(folder, edit, "Preference Captured", fields)
+                journal.append(folder, edit, entries.PREFERENCE, fields)
                 edit.write(path, preftable.put(text, row))
         return Preference(stem, label, value, today, previous, in_value + in_source)
 
@@ -96,13 +94,16 @@ class Prefs:
         ]
 
 
-def merge(base: str, ours: str, theirs: str) -> tuple[str, list[Loser]]:
+def merge(
+    base: str, ours: str, theirs: str, *, order: captures.Order = captures.unknown
+) -> tuple[str, list[Loser]]:
     """Merges by key. The later capture wins, a tie goes to ours, and a change beats a deletion."""
+
+    def theirs_wins(our: Line, their: Line) -> bool:
+        return preftable.is_later(their, our) or (
+            not preftable.is_later(our, their) and bool(order(our, their))
+        )
+
     return keyedmerge.merge(
-        base,
-        ours,
-        theirs,
-        parse=preftable.parse,
-        put=preftable.put,
-        theirs_wins=lambda our, their: preftable.is_later(their, our),
+        base, ours, theirs, parse=preftable.parse, put=preftable.put, theirs_wins=theirs_wins
     )

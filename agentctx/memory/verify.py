@@ -11,7 +11,7 @@ from agentctx._core.deadline import Deadline
 from agentctx._core.finding import Finding
 from agentctx._core.secrets import scrub, scrub_json
 from agentctx.errors import Error, Timeout
-from agentctx.memory import archive, journal, keyed, manifest, parts, preftable, vault, vaultkey
+from agentctx.memory import archive, journal, keyed, manifest, parts, preftable, vault, vaultkey, weeks
 from agentctx.memory.folder import Folder, normalised
 
 _COMMAND = "`agentctx memory verify --repair`"
@@ -139,7 +139,7 @@ def _redacted(path: str, text: str) -> tuple[str, tuple[str, ...]]:
 
 
 def _has_journal(folder: Folder) -> bool:
-    return (folder.root / f"journal/{folder.now().date()}.md").is_file()
+    return (folder.root / weeks.journal_path(folder.now().date())).is_file()
 
 
 def _rewrite(folder: Folder, path: str, deadline: Deadline) -> None:

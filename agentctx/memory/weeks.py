@@ -3,12 +3,20 @@
 import re
 from datetime import date, timedelta
 
+from agentctx.memory import parts
+
 ARCHIVE_AFTER_DAYS = 7
 SHELVE_AFTER_DAYS = 30
 
 
 def journal_path(day: date) -> str:
     return f"journal/{day}.md"
+
+
+def day_of(path: str) -> date | None:
+    """The day whose journal this is, or is a part of."""
+    folder, _, name = parts.whole_name(path).partition("/")
+    return day_named(name.removesuffix(".md")) if folder == "journal" else None
 
 
 def day_named(stem: str) -> date | None:

@@ -50,7 +50,7 @@ def test_the_manifest_is_right_after_each_write(memory):
 
 def test_the_manifest_names_no_journal_that_was_archived(memory):
     write(memory, "journal/2020-01-01.md", "# Journal: 2020-01-01\n")
-    memory.identity.set("name", "Sam")
+    memory.identity.add_never_do("Guess")
     assert index(memory)["recent_journal"] == "journal/2020-01-01.md"
     memory.archive()
     assert index(memory)["recent_journal"] is None
@@ -112,7 +112,7 @@ def test_what_needs_judgement_is_reported_and_left(memory):
 
 
 def test_search_covers_everything_but_the_vault(memory):
-    memory.identity.set_focus("walrus migration")
+    memory.identity.set("focus", "walrus migration")
     memory.prefs.set("ui", "mascot", "walrus")
     memory.playbooks.save("feed", ["Feed the walrus"])
     write(memory, "archive/week-2019-W02.md", "# Week 2019-W02\n## Key Decisions\n- Walrus\n")

@@ -5,6 +5,8 @@ from hypothesis import strategies as st
 import agentctx
 from agentctx.errors import InvalidInput
 from agentctx.memory import identity, identityfile, keyed
+from support.ledgers import TOKEN
+from support.processes import command
 
 TEXT = """# Identity
 
@@ -65,9 +67,9 @@ def test_a_drifted_file_is_read(me, file):
 
 
 def test_writes_change_only_their_own_lines(me, file):
-    assert me.set("TIMEZONE", "CET") == "UTC"
-    assert me.set("handle", "sam") is None
-    assert me.set_focus("Billing") == "Checkout,\nthen search."
+    assert me.set("TIMEZONE", "CET").previous == "UTC"
+    assert me.set("handle", "sam").previous is None
+    assert me.set("focus", "Billing").previous == "Checkout,\nthen search."
     assert me.remove_never_do("force-push") and not me.remove_never_do("force-push")
     assert file.read_text() == (
         TEXT.replace("UTC", "CET")
@@ -82,11 +84,19 @@ def test_every_field_can_be_set_in_an_empty_folder(me):
     for field in fields:
         me.set(field, f"my {field}")
     me.set_active_project("shop", "Ship it")
-    assert me.add_never_do("Guess") and not me.add_never_do(" guess")
+    assert [me.add_never_do(rule).previous for rule in ("Guess", " guess")] == [None, "Guess"]
     expected = {field: f"my {field}" for field in fields}
     assert me.get() == identity.Profile(
         **expected, active_project="shop", goal="Ship it", never_do=("Guess",)
     )
+
+
+def test_every_setter_names_what_it_redacted(me, tmp_path):
+    changes = [me.set("stack", TOKEN), me.set_active_project("shop", TOKEN), me.add_never_do(f"Use {TOKEN}")]
+    assert [change.redactions for change in changes] == [("github-token",)] * 3
+    for words in (("identity", "Editor", TOKEN), ("never", f"Share {TOKEN}")):
+        assert "github-token" in command("memory", "--dir", tmp_path, *words).stderr
+    assert not any(TOKEN in path.read_text() for path in tmp_path.rglob("*.md"))
 
 
 def test_an_unknown_field_is_refused_and_the_known_ones_named(me, file):
@@ -99,7 +109,7 @@ def test_an_active_project_that_only_the_manifest_has_is_read_and_can_be_cleared
     (tmp_path / "manifest.json").write_text('{"active_project": {"name": "shop", "goal": "Ship"}}')
     me.set("name", "Sam")
     assert (me.get().active_project, me.get().goal) == ("shop", "Ship")
-    assert me.set_active_project("") == "shop"
+    assert me.set_active_project("").previous == "shop"
     assert (me.get().active_project, me.get().goal) == (None, None)
 
 

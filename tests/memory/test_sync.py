@@ -2,6 +2,7 @@
 
 import shutil
 import tempfile
+from datetime import datetime
 from pathlib import Path
 
 import pytest
@@ -9,6 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import agentctx
+from agentctx.memory.folder import Folder
 from support.ledgers import TOKEN
 from support.machines import Fleet
 from support.plain_git import git
@@ -61,6 +63,24 @@ def test_the_later_capture_wins_whoever_publishes_last(fleet):
         (store.memory.path / "prefs/ui.md").write_text(f"# Ui Preferences\n\n{table}")
     converge(newer, older)
     assert "| new |" in texts(older)["prefs/ui.md"]
+
+
+@pytest.mark.parametrize("publishing", [(0, 1, 2), (2, 1, 0), (2, 0, 1), (1, 0, 2)])
+def test_within_a_day_the_later_minute_wins_and_the_losers_are_named(fleet, monkeypatch, publishing):
+    stores = [fleet.machine() for _ in range(3)]
+    for hour, store in enumerate(stores):
+        monkeypatch.setattr(
+            Folder, "now", lambda _, hour=hour: datetime.now().astimezone().replace(hour=hour, minute=0)
+        )
+        store.memory.prefs.set("ui", "Theme", f"theme-{hour}")
+        store.memory.identity.set("Editor", f"editor-{hour}")
+    notices = " ".join(notice for at in publishing for notice in stores[at].sync().notices)
+    converge(*stores)
+    memory = stores[0].memory
+    assert (memory.prefs.get("ui", "theme").value, memory.identity.get().editor) == ("theme-2", "editor-2")
+    for lost in ("theme-0", "theme-1", "editor-0", "editor-1"):
+        assert f"replaced: {lost}" in journal(stores[0])
+        assert f'the other value, "{lost}"' in notices
 
 
 def test_neither_secrets_nor_the_vault_nor_the_manifest_travel(fleet, server):
