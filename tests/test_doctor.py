@@ -126,6 +126,14 @@ def test_unpublished_commits_and_a_failed_sync_warn(fleet):
     assert troubles(store=store.path) == {}
 
 
+def test_an_unreadable_record_of_the_last_sync_hides_nothing_else(fleet):
+    store = fleet.machine()
+    store.ledger.append("lesson", "One")
+    (store.path / ".git/agentctx/last-sync.json").mkdir()
+    assert troubles(store=store.path) == {"store": "warn"}
+    assert "1 commit(s) are not published" in said("store", store=store.path)
+
+
 def test_a_damaged_ledger_and_a_lost_vault_key_fail(store):
     store.memory.vault.set("weather", "marmalade")
     assert troubles(store=store.path) == {}

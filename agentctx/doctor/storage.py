@@ -107,7 +107,7 @@ def _last_sync(places: Places, now: datetime) -> Verdict:
     try:
         stored = json.loads(files.read(places.own / "last-sync.json") or b"")
         age, code, message = now - datetime.fromisoformat(stored["time"]), stored["code"], stored["message"]
-    except (ValueError, KeyError, TypeError):
+    except (OSError, ValueError, KeyError, TypeError):
         return Verdict("pass", "No sync is on record.", _SYNC)
     if code:
         message = f"The last sync, {ago(age)}, failed: {message}"
