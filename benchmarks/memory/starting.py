@@ -11,7 +11,8 @@ from benchmarks.process import run_measured
 from benchmarks.suite import Cell, Metric, Readings
 from benchmarks.timing import Timings, interleaved_medians, timed
 
-WEEK, FIVE_YEARS = 7, 1_826
+WEEK = 7
+LONG = {"five years": 1_826, "fifty years": 18_260}
 KNOWN, NEW = "handover yesterday", "no handover"
 PROJECTS = {KNOWN: "shop", NEW: "never-worked-on"}
 
@@ -34,7 +35,7 @@ def startup(arena: Arena) -> Readings:
         call = (str(COMMAND), "memory", "--dir", str(folder), "startup", "--project", project)
         return (run_measured(*call).seconds for _ in count())
 
-    folders = {days: folder_with(arena, days) for days in (WEEK, FIVE_YEARS)}
+    folders = {days: folder_with(arena, days) for days in (WEEK, *LONG.values())}
     for days, folder in folders.items():
         yield Cell(FIRST, NEW, days), timed(start, folder, PROJECTS[NEW])
         if not start(folder, PROJECTS[KNOWN]) or start(folder, PROJECTS[NEW]):
