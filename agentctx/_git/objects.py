@@ -1,6 +1,7 @@
 """Reading a repository's objects, and building new ones."""
 
 import hashlib
+import itertools
 import stat
 import time
 from collections.abc import Iterable, Iterator, Mapping
@@ -18,6 +19,7 @@ from dulwich.pack import PackFileDisappeared
 from agentctx._core import files, lock, paths
 from agentctx._core.deadline import Deadline
 from agentctx._git.pack import BLOB, RollingPack
+from agentctx._git.recent import Recent
 from agentctx.errors import Damaged, Unsupported
 
 FILE_MODE = 0o100644
@@ -63,6 +65,7 @@ class Objects:
         if sha256:
             for borrowed in self.disk.alternates:  # dulwich takes them all for SHA-1.
                 borrowed.object_format = SHA256
+        self.recent: Recent | None = None
         self._refusal = refusal
         self._known: dict[str, tuple[int, bytes]] = {}
         self._unsaved: list[str] = []
@@ -188,11 +191,11 @@ class Objects:
         """Makes what was added durable, and `more`, which need not fit in memory at once."""
         self.require_writable()
         with lock.locked(paths.own_folder(self.git_dir) / "pack", deadline):
-            pack = RollingPack(self.git_dir, self.blob)
-            for name, kind, data in more:
+            pack = RollingPack(self.git_dir, lambda name: self.peek(name)[1])
+            unsaved = ((name, *self._known[name]) for name in self._unsaved)
+            for name, kind, data in itertools.chain(more, unsaved):
                 pack.add(name, kind, data)
-            for name in self._unsaved:
-                pack.add(name, *self._known[name])
+                self._keep(name, kind, data)
             pack.finish()
         self._unsaved.clear()
 
@@ -223,7 +226,18 @@ class Objects:
             raise self.damaged(name)
         return parsed
 
+    def _keep(self, name: str, kind: int, data: bytes) -> None:
+        if self.recent and kind == BLOB:
+            self.recent.keep(name, data)
+
     def _load(self, name: str) -> tuple[int, bytes]:
+        if self.recent and (data := self.recent.get(name)):
+            return BLOB, data
+        kind, data = self._from_disk(name)
+        self._keep(name, kind, data)
+        return kind, data
+
+    def _from_disk(self, name: str) -> tuple[int, bytes]:
         for pause in (0, 0.005, 0.05):
             try:
                 return self.disk.get_raw(ObjectID(name.encode()))

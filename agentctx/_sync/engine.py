@@ -11,6 +11,7 @@ from agentctx._core import files, lock, paths
 from agentctx._core.deadline import Deadline
 from agentctx._core.secrets import scrub
 from agentctx._git import history
+from agentctx._git.recent import Recent
 from agentctx._git.repository import Repository
 from agentctx._git.transport import LostRace, Remote
 from agentctx._sync import sides
@@ -72,17 +73,22 @@ class _Sync:
         self._published = sides.published_ref(replica.name)
         self._branch = ""
         self._tip: str | None = None
+        self._recent = Recent()
 
     def run(self, *, push: bool) -> Outcome:
         # Looking is fetching: a server packs versions one at a time far more cheaply than many at once.
         for retries in attempts(self._deadline, look=self._fetch):
-            self._fetch()
-            with Repository(self._replica.dirs) as repository, suppress(LostRace):
+            with self._reading() as repository, suppress(LostRace):
                 return attrs.evolve(self._attempt(repository, self._tip, push=push), retries=retries)
         raise AssertionError("attempts() ends only by raising")
 
+    def _reading(self) -> Repository:
+        repository = Repository(self._replica.dirs)
+        repository.objects.recent = self._recent
+        return repository
+
     def _fetch(self) -> str | None:
-        with Repository(self._replica.dirs) as repository:
+        with self._reading() as repository:
             haves = filter(None, (self._tip, self._head, repository.ref(self._published)))
             advertised = self._remote.fetch(
                 repository.objects, lambda refs: [self._replica.branch(refs)], haves, self._deadline
@@ -126,6 +132,7 @@ class _Sync:
         deadline = Deadline(max(self._deadline.left, _GRACE_SECONDS))
         replica, notices = self._replica, []
         with replica.writing(deadline) as repository:
+            repository.objects.recent = self._recent
             head, local = replica.settle(repository, deadline), plan.local
             if local == self._head:
                 local = head

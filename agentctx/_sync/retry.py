@@ -16,11 +16,13 @@ _MAX_LOOKS = 8
 def attempts(deadline: Deadline, *, look: Callable[[], object] = lambda: None) -> Iterator[int]:
     """Yields 0 at once, and each further number after a random pause. Raises Timeout at the deadline.
 
-    The pause scales with the time that an attempt takes. `look` is a view of the remote: while that
-    keeps changing, a rival is on a winning streak and an attempt would only slow it, so the pause goes on.
+    The pause scales with the time that an attempt takes. `look` is a view of the remote, taken just before
+    each attempt. While it keeps changing, a rival is on a winning streak and an attempt would only slow it,
+    so the pause goes on.
     """
     jitter = random.SystemRandom()  # Forked rivals would share an ordinary generator's sequence.
     slot = _LONGEST_SLOT
+    look()
     for number in itertools.count():
         started = time.monotonic()
         yield number
@@ -29,11 +31,16 @@ def attempts(deadline: Deadline, *, look: Callable[[], object] = lambda: None) -
         seen = look() if patience.left > slot else None
         for _ in range(_MAX_LOOKS):
             time.sleep(min(slot * jitter.uniform(1, min(number + 3, 5)), patience.left))
-            if not patience.left or seen == (seen := look()):
+            if deadline.left < _SHORTEST_SLOT:
+                raise _outrun(number + 1, deadline)
+            if seen == (seen := look()) or not patience.left:
                 break
-        if deadline.left < _SHORTEST_SLOT:
-            raise Timeout(
-                f"Other writers won {number + 1} race(s) for the remote in {deadline.seconds:g} seconds. "
-                "Everything local is kept.",
-                "Try again, or pass a longer timeout. With no other writer, look for a stale .lock there.",
-            )
+
+
+def _outrun(races: int, deadline: Deadline) -> Timeout:
+    return Timeout(
+        f"Other writers won {races} race(s) for the remote in {deadline.seconds:g} seconds. "
+        "Everything local is kept.",
+        "Try again, or pass a longer timeout. With no other writer, look for a stale .lock there, "
+        "or for a pushurl that names another repository.",
+    )

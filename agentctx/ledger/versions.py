@@ -30,7 +30,7 @@ class Versions(NamedTuple):
 
     def may_hold(self, ids: Sequence[str]) -> bool:
         """Whether the notes that were cut may use one of `ids`."""
-        return not set(ids).isdisjoint(found.decode() for found in _QUOTED_ID.findall(self.cut))
+        return not set(map(str.encode, ids)).isdisjoint(_QUOTED_ID.findall(self.cut))
 
 
 def ledger_at(objects: Objects, commit: str | None) -> Document:

@@ -47,6 +47,10 @@ def commit_pending(
     Checkout(repository).finish()
     head = repository.ref("HEAD") or seed.seed(repository, deadline)
     pending = places.pending.read()
+    is_untouched = places.witness()[:2] == (head, files.signature(places.ledger))
+    if is_untouched and head == repository.ref(KEPT_REF) and not (pending.records or repair):
+        places.pending.clear(pending)
+        return head
     notes = [note for record in pending.records for note in record.get("notes", ())]
     reviser = Reviser(places, catalog, repository, head)
     revision = reviser.repair(notes) if repair else reviser.revise(notes, deadline)

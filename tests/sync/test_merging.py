@@ -5,6 +5,8 @@ import json
 import pytest
 
 import agentctx
+from agentctx._core import files
+from agentctx._git.objects import Objects
 from agentctx.ledger import merge
 from support.ledgers import TOKEN, edit, ledger, note, titles
 from support.machines import Fleet, commit_files
@@ -230,3 +232,25 @@ def test_two_files_whose_names_differ_only_in_a_secret_are_both_kept(fleet):
     assert sorted(path.read_text() for path in kept) == ["a", "b"]
     assert not any("ghp_" in path.name for path in kept)
     fleet.assert_converged(ours)
+
+
+def test_a_sync_inflates_a_version_of_a_big_ledger_once_and_an_idle_one_reads_none(fleet, monkeypatch):
+    ours, theirs = fleet.machine(), fleet.machine()
+    ours.ledger.extend(note(f"n{number}", f"{number} {'words ' * 30}") for number in range(1, 500))
+    fleet.assert_converged(ours, theirs)
+    theirs.ledger.append("lesson", "theirs")
+    theirs.sync()
+    ours.ledger.append("lesson", "ours")
+    inflated, read = [], []
+    from_disk, read_file = Objects._from_disk, files.read
+    monkeypatch.setattr(
+        Objects, "_from_disk", lambda self, name: inflated.append(name) or from_disk(self, name)
+    )
+    monkeypatch.setattr(files, "read", lambda path: read.append(path.name) or read_file(path))
+    assert ours.sync().pushed
+    versions = git(ours.path, "rev-parse", "HEAD~2:ledger.json", "refs/agentctx/originals/store:ledger.json")
+    assert [inflated.count(version) for version in versions.split()] == [1, 1]
+    assert git(ours.path, "rev-parse", "HEAD~:ledger.json") not in inflated
+    read.clear()
+    ours.sync()
+    assert read and "ledger.json" not in read
