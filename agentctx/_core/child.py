@@ -1,4 +1,4 @@
-"""The one way to run another program: it cannot prompt, flood memory or outlast the deadline."""
+"""Running another program: it cannot prompt, flood memory or outlast the deadline."""
 
 import os
 import selectors
@@ -14,6 +14,7 @@ from agentctx._core.deadline import Deadline
 from agentctx.errors import Timeout
 
 MAX_OUTPUT_BYTES = 65_536
+GRACE_SECONDS = 0.25
 
 _POLL_SECONDS = 0.05
 # A git hook sets these for its own repository, which is not the one that a child works in.
@@ -23,8 +24,10 @@ _REPOSITORY_VARIABLES = frozenset(
         "GIT_COMMON_DIR",
         "GIT_DIR",
         "GIT_INDEX_FILE",
+        "GIT_NAMESPACE",
         "GIT_OBJECT_DIRECTORY",
         "GIT_PREFIX",
+        "GIT_QUARANTINE_PATH",
         "GIT_WORK_TREE",
     }
 )
@@ -52,27 +55,42 @@ def run(
     Raises OSError if it cannot start. At the deadline its whole process group is killed, and Timeout is
     raised with `name` as the subject of its message.
     """
-    inherited = {key: value for key, value in os.environ.items() if key not in _REPOSITORY_VARIABLES}
     if deadline.left:
-        with subprocess.Popen(
-            command,
-            cwd=folder,
-            env={**inherited, "GIT_TERMINAL_PROMPT": "0", **(variables or {})},
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.PIPE,
-            start_new_session=True,
-        ) as process:
+        with start(command, folder, variables or {}, stdin=subprocess.DEVNULL) as process:
             try:
                 with suppress(subprocess.TimeoutExpired):
                     stdout, stderr = _read(process, deadline)
                     return Outcome(process.wait(deadline.left), stdout, stderr)
             finally:
-                if process.returncode is None:  # Until it is reaped, its id cannot be another's.
-                    with suppress(ProcessLookupError, PermissionError):
-                        os.killpg(process.pid, signal.SIGKILL)
-                    process.wait()
+                stop(process)
     raise Timeout(f"{name} did not finish within {deadline.seconds:g} s.", "Try again, or allow more time.")
+
+
+def start(
+    command: Sequence[str], folder: Path | None, variables: Mapping[str, str | None], *, stdin: int
+) -> subprocess.Popen[bytes]:
+    """With no terminal to ask on, and in a group of its own for `stop`. A variable that is None is unset."""
+    wanted = {**os.environ, **dict.fromkeys(_REPOSITORY_VARIABLES), "GIT_TERMINAL_PROMPT": "0", **variables}
+    return subprocess.Popen(
+        command,
+        bufsize=0,
+        cwd=folder,
+        env={name: value for name, value in wanted.items() if value is not None},
+        stdin=stdin,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        start_new_session=True,
+    )
+
+
+def stop(process: subprocess.Popen[bytes]) -> None:
+    """Ends its whole group, unless it has ended by itself. Asked first, git removes its lock files."""
+    if process.returncode is None:
+        for number, patience in ((signal.SIGTERM, GRACE_SECONDS), (signal.SIGKILL, None)):
+            with suppress(ProcessLookupError, PermissionError):
+                os.killpg(process.pid, number)
+            with suppress(subprocess.TimeoutExpired):
+                process.wait(patience)
 
 
 def _read(process: subprocess.Popen[bytes], deadline: Deadline) -> list[bytes]:

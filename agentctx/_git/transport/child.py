@@ -1,33 +1,28 @@
-"""A child process that cannot prompt, and cannot outlast a deadline."""
+"""A conversation with a child process, which cannot open a dialog box or outlast a deadline."""
 
 import os
 import selectors
-import signal
 import subprocess
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Self
 
+from agentctx._core import child
 from agentctx._core.deadline import Deadline
 from agentctx._git.transport.faults import Fault, time_left
 from agentctx.errors import Unavailable
 
 _CHUNK = 1 << 16
-_GRACE_SECONDS = 0.25
-_NO_PROMPTS = {
-    "GIT_TERMINAL_PROMPT": "0",
+_VARIABLES = {
     "GIT_ASKPASS": "",
+    "SSH_ASKPASS": None,
     "SSH_ASKPASS_REQUIRE": "never",
+    "DISPLAY": None,
     "GCM_INTERACTIVE": "never",
+    "GIT_PROTOCOL": None,
     "LC_ALL": "C",  # Refusals are told apart by their words.
 }
-# Ways to a dialog box, and what a git hook that runs us has set for its own repository.
-_NOT_INHERITED = (
-    *("SSH_ASKPASS", "DISPLAY", "GIT_PROTOCOL", "GIT_DIR", "GIT_COMMON_DIR", "GIT_WORK_TREE"),
-    *("GIT_INDEX_FILE", "GIT_NAMESPACE", "GIT_OBJECT_DIRECTORY", "GIT_ALTERNATE_OBJECT_DIRECTORIES"),
-    "GIT_QUARANTINE_PATH",
-)
 
 
 class Child:
@@ -35,18 +30,8 @@ class Child:
         self, command: Sequence[str], variables: Mapping[str, str], folder: Path | None, deadline: Deadline
     ) -> None:
         time_left(deadline)
-        inherited = {name: value for name, value in os.environ.items() if name not in _NOT_INHERITED}
         try:
-            self._process = subprocess.Popen(
-                command,
-                stdin=subprocess.PIPE,
-                stdout=subprocess.PIPE,
-                stderr=subprocess.PIPE,
-                bufsize=0,
-                cwd=folder,
-                env={**inherited, **_NO_PROMPTS, **variables},
-                start_new_session=True,  # No terminal to ask on, and one group to kill.
-            )
+            self._process = child.start(command, folder, {**_VARIABLES, **variables}, stdin=subprocess.PIPE)
         except OSError as error:
             raise Fault(Unavailable, "needs a program that cannot be run", str(error)) from None
         assert self._process.stdin and self._process.stdout and self._process.stderr
@@ -68,10 +53,9 @@ class Child:
         try:
             if failure is None:
                 with suppress(subprocess.TimeoutExpired):
-                    self._process.wait(min(_GRACE_SECONDS, self._deadline.left))
+                    self._process.wait(min(child.GRACE_SECONDS, self._deadline.left))
         finally:
-            if self._process.returncode is None:
-                self._kill()
+            child.stop(self._process)
             self._output.close()
             self._errors.close()
 
@@ -97,7 +81,7 @@ class Child:
         self._selector.unregister(self._output)
         if not self._input.closed:
             self._close_input()
-        patience = Deadline(min(_GRACE_SECONDS, self._deadline.left))
+        patience = Deadline(min(child.GRACE_SECONDS, self._deadline.left))
         while self._selector.get_map() and patience.left and self._selector.select(patience.left):
             self._listen()
         return self._complaints.decode(errors="replace")
@@ -122,11 +106,3 @@ class Child:
             self._complaints = (self._complaints + data)[-_CHUNK:]
         else:
             self._selector.unregister(self._errors)
-
-    def _kill(self) -> None:
-        # Asked first, git removes its lock files.
-        for number, patience in ((signal.SIGTERM, _GRACE_SECONDS), (signal.SIGKILL, None)):
-            with suppress(ProcessLookupError, PermissionError):
-                os.killpg(self._process.pid, number)
-            with suppress(subprocess.TimeoutExpired):
-                self._process.wait(patience)
