@@ -5,6 +5,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from agentctx._core import files, gitdir, paths
+from agentctx._core.secrets import scrub
 from agentctx._git.transport import urls
 from agentctx.backends import Repo, loading
 from agentctx.errors import Error, NameTaken, NotFound, Unavailable
@@ -113,9 +114,9 @@ class Settler:
             raise NameTaken(
                 f"The pointer's clone {path} holds other files.", f"Correct {pointer.location()}."
             )
-        if urls.parse(repo.url).password:
+        if urls.parse(repo.url).password or scrub(repo.url)[1]:
             self._said.append(
-                "The URL's password is kept in the clone's git config; a credential helper is safer."
+                "The URL's password or token is kept in the clone's git config; a credential helper is safer."
             )
         with clone.staged(path, host.choice, repo, host.deadline) as dirs:
             if host.with_git(lambda: clone.fill(dirs, host.deadline)):

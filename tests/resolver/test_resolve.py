@@ -7,12 +7,14 @@ import os
 import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
 import agentctx
 from agentctx.backends import Account, Repo
-from support.ledgers import note, titles
+from support.git_server import PASSWORD, USER
+from support.ledgers import TOKEN, note, titles
 from support.machines import commit_files
 from support.plain_git import assert_sound, committed_titles, git, subjects
 from support.processes import command, in_parallel, killed_at
@@ -388,3 +390,24 @@ def test_a_backends_long_failure_shows_no_part_of_a_password(host):
     result = agentctx.resolve(backend=host)
     assert "ValueError" in result.reason
     assert "hunter2" not in result.reason
+
+
+@pytest.mark.parametrize(("login", "secret"), [(f"{USER}:{PASSWORD}", PASSWORD), (TOKEN, TOKEN)])
+def test_a_credential_in_the_url_is_warned_of_and_kept_in_the_clones_config_alone(
+    server, tmp_path, login, secret
+):
+    server.create("store")
+    url = server.url("store", signed_in=False)
+    if secret == TOKEN:  # The server knows no such user, so git's settings lead elsewhere.
+        git(
+            tmp_path,
+            "config",
+            "--global",
+            f"url.{server.url('store')}.insteadOf",
+            url.replace("//", f"//{login}@"),
+        )
+    result = agentctx.resolve(backend="git", repo=url.replace("//", f"//{login}@"))
+    assert "a credential helper is safer" in result.reason
+    assert secret not in repr(result)
+    ours = [path for path in Path.home().rglob("*") if path.is_file() and path.name != ".gitconfig"]
+    assert [path for path in ours if secret.encode() in path.read_bytes()] == [result.clone / ".git/config"]
