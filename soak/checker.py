@@ -14,7 +14,7 @@ Event = dict[str, Any]
 
 MARK = r"mark(?:-\w+)+"
 EXPECTED_ERRORS = {"unavailable", "timeout", "git-busy", "lease-held"}
-ALLOWED_GROWTH = {"descriptors": 1, "memory": 8 * 2**20}
+ALLOWED_GROWTH = {"descriptors": 1, "objects": 3_000, "heap": 2 << 20, "resident": 8 << 20}
 MIN_SAMPLES = 100  # With fewer, imports and caches that are still warming up look like a leak.
 
 

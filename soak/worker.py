@@ -7,6 +7,7 @@ import time
 from pathlib import Path
 
 import agentctx
+from soak import footprint
 from soak.plan import Plan, sleep_until
 from soak.records import Record
 from soak.sabotage import CONTROLS
@@ -79,8 +80,7 @@ class Worker:
             except agentctx.Error as error:
                 self.record.add("error", action=action, code=error.code, message=str(error))
             if process == 0:
-                resident = int(Path("/proc/self/statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE")
-                self.record.add("size", descriptors=len(os.listdir("/proc/self/fd")), memory=resident)
+                self.record.add("size", **footprint.measure())
 
 
 def main(records: str, plan_json: str, machine: str, process: str, life: str) -> None:
