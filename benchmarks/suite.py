@@ -11,6 +11,8 @@ from attrs import frozen
 if TYPE_CHECKING:
     from benchmarks.arena import Arena
 
+SIZES = (10_000, 100_000)  # In notes: where the targets are set, and ten times that.
+
 
 class Missing(Exception):
     """Something the benchmark needs is absent. The message says how to go on."""

@@ -8,9 +8,8 @@ from benchmarks.contenders import Appends, Commits
 from benchmarks.suite import Cell, Metric, Readings
 from benchmarks.timing import interleaved_medians, operations_needed
 
-GROWTH_SIZE = 10_000
-GROWTH_COMMITS = 1_000
-PEER_GROWTH_COMMITS = 50  # Plain git would need minutes, and gigabytes, for the whole course.
+GROWTH_COMMITS = {10_000: 1_000, 100_000: 200}
+PEER_SHARE = 20  # Plain git would need minutes, and gigabytes, for the whole course.
 
 APPEND = Metric(
     "Append one note", "ms", "agentctx appends inside a run; the run's one commit, at its end, is not timed."
@@ -40,18 +39,22 @@ def commit(arena: Arena) -> Readings:
 
 
 def growth(arena: Arena) -> Readings:
-    if GROWTH_SIZE not in arena.sizes:
-        return
-    notes = arena.new_notes(GROWTH_COMMITS)
-    for name, store in arena.new_stores(Commits, GROWTH_SIZE).items():
-        course = notes if name == "agentctx" else notes[:PEER_GROWTH_COMMITS]
+    for size in arena.sizes:
+        if size in GROWTH_COMMITS:
+            yield from _series(arena, size)
+
+
+def _series(arena: Arena, size: int) -> Readings:
+    notes = arena.new_notes(GROWTH_COMMITS[size])
+    for name, store in arena.new_stores(Commits, size).items():
+        course = notes if name == "agentctx" else notes[: len(notes) // PEER_SHARE]
         times, sizes = [], []
         for seconds in store.commits(course):
             times.append(seconds)
             sizes.append(disk_usage(store.git_dir() / "objects"))
-        yield Cell(COMMITS_MADE, name, GROWTH_SIZE), len(times)
-        yield Cell(OBJECTS, name, GROWTH_SIZE), max(sizes)
-        yield Cell(SLOWEST, name, GROWTH_SIZE), max(times)
+        yield Cell(COMMITS_MADE, name, size), len(times)
+        yield Cell(OBJECTS, name, size), max(sizes)
+        yield Cell(SLOWEST, name, size), max(times)
 
 
 def disk_usage(folder: Path) -> int:

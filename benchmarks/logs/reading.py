@@ -39,15 +39,16 @@ def command(arena: Arena) -> Readings:
     def lane(*call: str) -> Timings:
         return (run_measured(*call).seconds for _ in count())
 
-    with chdir(project_with(arena, FEW)):
-        require_one(len(json.loads(run_measured(str(COMMAND), "logs", "--ticket", ticket(7)).output)))
-        lanes = {
-            "agentctx": lane(str(COMMAND), "logs", "--ticket", UNWORKED),
-            "python": lane(sys.executable, "-c", "pass"),
-        }
-        medians = interleaved_medians(lanes, per_turn=2)
-    for name, seconds in medians.items():
-        yield Cell(WHOLE, name, FEW), seconds
+    for runs in (FEW, MANY):
+        with chdir(project_with(arena, runs)):
+            require_one(len(json.loads(run_measured(str(COMMAND), "logs", "--ticket", ticket(7)).output)))
+            lanes = {
+                "agentctx": lane(str(COMMAND), "logs", "--ticket", UNWORKED),
+                "python": lane(sys.executable, "-c", "pass"),
+            }
+            medians = interleaved_medians(lanes, per_turn=2)
+        for name, seconds in medians.items():
+            yield Cell(WHOLE, name, runs), seconds
 
 
 def lookup(arena: Arena) -> Readings:

@@ -22,12 +22,15 @@ def flat(claim: str, metric: Metric) -> Target:
 
 
 TARGETS = [
-    Target(
-        "The command at 2,000 runs against Python's start-up",
-        Cell(WHOLE, "agentctx", FEW),
-        "≤",
-        [Cell(WHOLE, "python", FEW)],
-        10,
+    *(
+        Target(
+            f"The command at {runs:,} runs against Python's start-up",
+            Cell(WHOLE, "agentctx", runs),
+            "≤",
+            [Cell(WHOLE, "python", runs)],
+            10,
+        )
+        for runs in (FEW, MANY)
     ),
     Target(
         "Lookup at 20,000 runs against 2,000",

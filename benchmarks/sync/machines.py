@@ -11,7 +11,7 @@ from benchmarks.contenders.agentctx_store import time_each
 from benchmarks.contenders.plain_git import add_to_ledger, git
 from benchmarks.corpus import Note
 
-PATIENCE_SECONDS = 900
+PATIENCE_SECONDS = 3600
 
 
 class AgentctxMachine:
@@ -28,6 +28,10 @@ class AgentctxMachine:
         """Returns the number of races lost."""
         self.commit([note])
         return self.sync()
+
+    def publish_all(self, notes: list[Note]) -> None:
+        self._store.ledger.extend(notes)
+        self.sync()
 
     def close(self) -> None:
         self._store.close()

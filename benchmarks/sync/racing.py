@@ -1,6 +1,7 @@
 """Machines that all write at once."""
 
 import multiprocessing
+import shutil
 import time
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import closing
@@ -16,7 +17,7 @@ from benchmarks.sync.remote import remotes
 MACHINES = 8
 NOTES_EACH = 10
 
-_START_SECONDS = 120
+_START_SECONDS = 600
 
 RACE = Metric(
     f"{MACHINES} machines write {NOTES_EACH} notes each",
@@ -40,6 +41,8 @@ def race(arena: Arena) -> Readings:
             ]
             starts, ends, retries = zip(*(writer.result() for writer in writers), strict=True)
         remote.confirm(notes)
+        for clone in clones:  # Plain git's take gigabytes.
+            shutil.rmtree(clone)
         yield Cell(RACE, kind, remote.size), max(ends) - min(starts)
         yield Cell(RETRIES, kind, remote.size), sum(retries)
 

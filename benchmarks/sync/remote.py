@@ -12,17 +12,16 @@ from typing import Any
 from benchmarks.arena import Arena
 from benchmarks.contenders.plain_git import PlainGit, git, identify
 from benchmarks.corpus import Note
+from benchmarks.suite import SIZES
 from benchmarks.sync.machines import KINDS
-
-SIZE = 10_000
 
 _NAME = "store"
 _TESTS = Path(__file__).resolve().parents[2] / "tests"
 
 
 class Remote:
-    def __init__(self, arena: Arena, server: Any) -> None:
-        self.size = SIZE if SIZE in arena.sizes else max(arena.sizes)
+    def __init__(self, arena: Arena, server: Any, size: int) -> None:
+        self.size = size
         self.server = server
         self._arena = arena
         self._bare = server.create(_NAME)
@@ -57,10 +56,11 @@ class Remote:
 
 
 def remotes(arena: Arena, *kinds: str) -> Iterator[tuple[str, Remote]]:
-    """A new remote for each of `kinds` that takes part."""
-    for kind in filter(arena.has_entered, kinds):
-        with _server(arena.new_folder("server")) as server:
-            yield kind, Remote(arena, server)
+    """A new remote for each size, and each of `kinds` that takes part."""
+    for size in [size for size in SIZES if size in arena.sizes] or arena.sizes[-1:]:
+        for kind in filter(arena.has_entered, kinds):
+            with _server(arena.new_folder("server")) as server:
+                yield kind, Remote(arena, server, size)
 
 
 @contextmanager
