@@ -4,6 +4,7 @@ import json
 import os
 import re
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from datetime import UTC, date, datetime, time
 from pathlib import Path
 
@@ -89,8 +90,7 @@ class EventLog:
         found: list[Event] = []
         with files.storage_errors(f"read {self._folder}"):
             for day, path in day_files(self._folder):
-                # Another writer may name its files by local time, which is up to a day behind.
-                if (start.date() - day).days <= 1:
+                if _may_reach(start, day, path):
                     found += _events_in(path, decision)
         wanted = (event for event in found if event.ts >= start and decision in (None, event.decision))
         return sorted(wanted, key=lambda event: event.ts)
@@ -148,6 +148,15 @@ def _moment(value: object) -> datetime:
     if isinstance(value, date):
         return datetime.combine(value, time(), UTC)
     raise InvalidInput(f"`since` is of type {type(value).__name__}.", "Give a date or a datetime.")
+
+
+def _may_reach(start: datetime, day: date, path: Path) -> bool:
+    if (start.date() - day).days != 1:
+        return day >= start.date()
+    # Another writer may name its files by local time, which is up to a day behind.
+    with suppress(FileNotFoundError):  # Pruned just now.
+        return path.stat().st_mtime >= start.timestamp()
+    return False
 
 
 def _events_in(path: Path, decision: str | None) -> list[Event]:

@@ -60,6 +60,19 @@ def test_clusters_equal_the_all_pairs_answer(threshold):
         assert {frozenset(one.types) for one in found} == all_pairs(types, allowed, threshold), seed
 
 
+@pytest.mark.parametrize("threshold", [0.3, 0.5, 0.6, 0.7, 0.85, 1])
+def test_no_alike_pair_of_any_two_sizes_is_filtered_out(threshold):
+    dice, shapes = random.Random(threshold), set()
+    for width in (3, 5, 8, 14, 30, 44, 60):
+        for _ in range(25):
+            names = dice.sample(range(width), dice.randint(max(2, width // 2), width))
+            shapes.add(tuple(sorted((f"f{n}", dice.choice("aaaaaaab")) for n in names)))
+    shapes = [*sorted(shapes), min(shapes)]
+    pairs = combinations(range(len(shapes)), 2)
+    alike = {(a, b) for a, b in pairs if similarity.similarity(shapes[a], shapes[b]) >= threshold}
+    assert set() < alike <= {tuple(sorted(pair)) for pair in similarity._candidates(shapes, threshold)}
+
+
 @pytest.mark.parametrize(
     ("path", "source"),
     [

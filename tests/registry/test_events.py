@@ -83,3 +83,10 @@ def test_a_line_that_is_no_event_is_named_unless_it_is_still_being_written(log, 
     log.record("guard", "deny")
     assert len(log.read(decision="deny")) == 2
     assert "1 line(s) are no events and were passed over, first line 2" in caplog.text
+
+
+def test_a_file_named_by_a_local_day_that_is_behind_is_read(log):
+    log._now = lambda: datetime(2020, 1, 2, 3, tzinfo=UTC)
+    event = log.record("guard", "deny")
+    (log._folder / "hooks-2020-01-02.jsonl").rename(log._folder / "hooks-2020-01-01.jsonl")
+    assert log.read(since=date(2020, 1, 2)) == [event]

@@ -97,36 +97,43 @@ def _candidates(shapes: Sequence[Fields], threshold: float) -> Iterator[tuple[in
     Pairs never agree more than names do, so a score of t needs a Jaccard index of t for the names and of
     2t - 1 for the pairs. Either filter alone misses nothing, so each shape takes the one that offers less.
     """
-    filters = [[_keys(row, threshold) for row in _ranked([[name for name, _ in shape] for shape in shapes])]]
+    filters = [(_ranked([tuple(name for name, _ in shape) for shape in shapes]), threshold)]
     if threshold > 0.5:
-        filters.append([_keys(row, 2 * threshold - 1) for row in _ranked(shapes)])
-    indexes: list[defaultdict[int, list[int]]] = [defaultdict(list) for _ in filters]
-    for at in range(len(shapes)):
-        offers = [[index[key] for key in keys[at]] for keys, index in zip(filters, indexes, strict=True)]
+        filters.append((_ranked(shapes), 2 * threshold - 1))
+    indexes: list[dict[int, list[int]]] = [{} for _ in filters]
+    # Smallest first, because the smaller of a pair must share more of itself, and so needs fewer keys.
+    sizes = [len(shape) for shape in shapes]
+    for at in sorted(range(len(shapes)), key=sizes.__getitem__):
+        offers = [
+            [index[key] for key in _keys(rows[at], jaccard, jaccard) if key in index]
+            for (rows, jaccard), index in zip(filters, indexes, strict=True)
+        ]
+        least = threshold * sizes[at] - _SLACK
         for other in set().union(*min(offers, key=lambda offer: sum(map(len, offer)))):
-            yield other, at
-        for offer in offers:
-            for posting in offer:
-                posting.append(at)
+            if sizes[other] >= least:
+                yield other, at
+        for (rows, jaccard), index in zip(filters, indexes, strict=True):
+            for key in _keys(rows[at], jaccard, 2 * jaccard / (1 + jaccard)):
+                index.setdefault(key, []).append(at)
 
 
-def _ranked(rows: Sequence[Sequence[Token]]) -> list[list[int]]:
+def _ranked(rows: Sequence[Sequence[Token]]) -> list[tuple[int, ...]]:
     """Each row's tokens as numbers from 1, rarest first."""
     counts = Counter(token for row in rows for token in row)
     ranks = {token: rank for rank, token in enumerate(sorted(counts, key=counts.__getitem__), 1)}
-    return [sorted(ranks[token] for token in row) for row in rows]
+    return [tuple(sorted(map(ranks.__getitem__, row))) for row in rows]
 
 
-def _keys(row: list[int], jaccard: float) -> list[int]:
-    """Keys of which two rows that reach `jaccard` share at least one.
+def _keys(row: tuple[int, ...], jaccard: float, share: float) -> Sequence[int]:
+    """Keys of which two rows that reach `jaccard` have one in common, given the `share` of `row` in both.
 
     Rows with k tokens in common share one of their first n - k + 1, and two of their first n - k + 2.
     Two make a far rarer key, but need k > 1, and a wide row would have too many of them.
     """
-    spare = len(row) - max(1, math.ceil(jaccard * len(row) - _SLACK))
+    spare = len(row) - max(1, math.ceil(share * len(row) - _SLACK))
     if jaccard <= 0.5 + _SLACK:
         return row[: spare + 1]
-    keys = row[: spare + 1] if len(row) >= jaccard * _WIDE else []
+    keys = list(row[: spare + 1]) if len(row) >= jaccard * _WIDE else []
     if len(row) <= _WIDE:
         keys += [first << 32 | second for first, second in combinations(row[: spare + 2], 2)]
     return keys
