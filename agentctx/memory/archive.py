@@ -6,7 +6,6 @@ from datetime import date
 import attrs
 
 from agentctx._core.deadline import Deadline
-from agentctx._core.secrets import scrub
 from agentctx.errors import InvalidInput
 from agentctx.memory import catalog, entries, summary, weeks
 from agentctx.memory.edit import Edit
@@ -67,7 +66,9 @@ def archive(folder: Folder, *, summaries: Mapping[str, str] | None = None, deadl
         written = []
         for week, its_days in days.items():
             path = existing.get(week) or f"{weeks.summary_folder(week, folder.now().date())}/week-{week}.md"
-            found = [_scrubbed(e, redactions) for day in its_days for e in entries.parse(day, read[day])]
+            parsed = [e for day in its_days for e in entries.with_notes(day, read[day])]
+            # Scrubbed before it is escaped, which would hide a secret that spans lines.
+            found = [entries.scrubbed(entry, redactions) for entry in parsed]
             built = summary.build(week, found, text=texts.get(week))
             redactions += edit.write(path, summary.merge("", built, folder.read(path) or ""))
             written.append(path)
@@ -107,14 +108,6 @@ def _summaries(folder: Folder) -> dict[str, str]:
         for stem in folder.names(subfolder)
         if (week := weeks.week_named(stem))
     }
-
-
-def _scrubbed(entry: entries.Parsed, redactions: list[str]) -> entries.Parsed:
-    """Before it is escaped, which would hide a secret that spans lines."""
-    values = {name: scrub(value) for name, value in entry.fields.items()}
-    text, rules = scrub(entry.text)
-    redactions += [*rules, *(rule for _, found in values.values() for rule in found)]
-    return entry._replace(fields={name: clean for name, (clean, _) in values.items()}, text=text)
 
 
 def _shelve(folder: Folder, edit: Edit, path: str, home: str) -> None:

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping
 from datetime import date, datetime
 from typing import NamedTuple
 
+from agentctx._core.secrets import scrub
 from agentctx.memory.markdown import escape, fenced, unescape
 
 SESSION_START = "Session Start"
@@ -49,6 +50,20 @@ def known_kind(given: str) -> str | None:
 def parse(day: date, text: str) -> list[Parsed]:
     """The entries in the order of the file."""
     return [_entry(day, block) for block in _blocks(text)[1]]
+
+
+def with_notes(day: date, text: str) -> list[Parsed]:
+    """As `parse`, after an entry with no time for whatever a person wrote between the title and the first."""
+    notes = re.sub(r"\A\s*# .*", "", _blocks(text)[0]).strip().removesuffix("---").strip()
+    return ([Parsed(day, "", "Notes", {}, notes)] if notes else []) + parse(day, text)
+
+
+def scrubbed(entry: Parsed, redactions: list[str]) -> Parsed:
+    """`entry` without the secrets that were typed into it, whose rules are added to `redactions`."""
+    values = {name: scrub(value) for name, value in entry.fields.items()}
+    text, rules = scrub(entry.text)
+    redactions += [*rules, *(rule for _, found in values.values() for rule in found)]
+    return entry._replace(fields={name: clean for name, (clean, _) in values.items()}, text=text)
 
 
 def with_entry(text: str | None, moment: datetime, kind: str, fields: Mapping[str, str]) -> str:

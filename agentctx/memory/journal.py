@@ -55,6 +55,12 @@ class Journal:
         A session start, decision or handover names our project, unless it has a Project field of its own.
         """
         kind, clean, redactions = _checked(kind, fields, self._project)
+        is_blank = not any(text.strip() for name, text in clean.items() if entries.folded(name) != "project")
+        if is_blank and kind != entries.SESSION_START:  # A blank handover would hide the last real one.
+            raise InvalidInput(
+                f"The {kind} entry says nothing, and was not added.",
+                "Give it a field, as FIELD=TEXT. `agentctx memory journal` alone shows today's entries.",
+            )
         with self._folder.editing(f"journal: {kind}", Deadline(timeout)) as edit:
             return _write(self._folder, edit, kind, clean, redactions)
 

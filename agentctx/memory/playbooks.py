@@ -67,7 +67,7 @@ class Playbooks:
         """Raises NotFound."""
         stem = self._stem(name)
         if (text := self._folder.read(f"playbooks/{stem}.md")) is None:
-            raise NotFound(f"There is no playbook {stem}.", "List the playbooks to see their names.")
+            raise NotFound(f"There is no playbook {stem}.", "List them with `agentctx memory playbook`.")
         return _parse(stem, text)
 
     def list(self) -> list[Playbook]:

@@ -111,7 +111,8 @@ def _line(entry: Parsed) -> str:
     """An entry on one line, so that summaries merge by line."""
     fields = [f"**{escape(name)}**: {escape(value)}" for name, value in entry.fields.items()]
     prose = [escape(entry.text)] if entry.text else []
-    return " | ".join([f"- {entry.day} {entry.time} — {escape(entry.kind)}", *fields, *prose]).rstrip()
+    moment = f"{entry.day} {entry.time}".rstrip()
+    return " | ".join([f"- {moment} — {escape(entry.kind)}", *fields, *prose]).rstrip()
 
 
 def _title(week: str) -> str:

@@ -139,3 +139,29 @@ def test_search_sees_hand_edits_and_outlives_its_index(memory, home):
 def test_a_memory_that_was_never_used_has_no_findings_and_is_not_made_by_a_repair(store):
     assert store.memory.verify() == store.memory.verify(repair=True) == []
     assert not store.memory.path.exists()
+
+
+def test_startup_leaves_out_secrets_that_were_typed_in(memory):
+    write(memory, "identity.md", f"## Who\n- **Name**: Sam {TOKEN}\n## Never Do\n- Use {TOKEN}\n")
+    write(memory, "prefs/ui.md", "| Preference | Value |\n|---|---|\n| API key | h7Kq2xLp9 |\n")
+    write(memory, "journal/2020-01-01.md", f"## 09:00 — Handover\n- **Next**: use {TOKEN}\n")
+    begun, mark = memory.startup(), "[redacted:github-token]"
+    assert (begun.identity.name, begun.identity.never_do) == (f"Sam {mark}", (f"Use {mark}",))
+    assert (begun.preferences[0].value, begun.handover.get("Next")) == ("[redacted:api-key]", f"use {mark}")
+
+
+def test_notes_outside_any_entry_reach_the_summary_and_stay_searchable(memory):
+    write(memory, "journal/2020-01-01.md", "# Journal: 2020-01-01\n\n## Morning\nAsk about the walrus.\n")
+    write(memory, "journal/2020-01-02.md", "# Journal: 2020-01-02\n\n---\n")
+    (path,) = memory.archive().summaries
+    notable = (memory.path / path).read_text().partition("## Notable Sessions\n")[2]
+    assert notable == "- 2020-01-01 — Notes | ## Morning <br> Ask about the walrus.\n"
+    assert path in [hit.path for hit in memory.search("walrus")]
+
+
+def test_a_blank_entry_cannot_hide_the_last_handover(memory):
+    memory.journal.handover("Wrote the form")
+    for fields in ({}, {"Project": "shop", "Next": " "}):
+        with pytest.raises(agentctx.InvalidInput, match="says nothing"):
+            memory.journal.add("Handover", fields)
+    assert memory.journal.last_handover().get("Last Action") == "Wrote the form"
