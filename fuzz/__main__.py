@@ -1,4 +1,4 @@
-"""Fuzzes each target in a process of its own, one at a time. Exits 1 on a finding."""
+"""Fuzzes each target in a process of its own, one at a time, then tries the limits. Exits 1 on a finding."""
 
 import argparse
 import importlib
@@ -7,14 +7,15 @@ import sys
 import tempfile
 from pathlib import Path
 
-from fuzz.targets import NAMES
+from fuzz import caps, targets
 
-SECONDS_FOR_AN_INPUT = 10
-MEGABYTES = 1024
+NAMES = (*targets.NAMES, "limits")
 
 
 def fuzz(name: str, seconds: int, findings: Path) -> bool:
     """Whether the target came through. The input of a finding is left in `findings`."""
+    if name == "limits":
+        return not subprocess.run([sys.executable, "-m", "fuzz.limits"]).returncode
     target = importlib.import_module(f"fuzz.targets.{name}")
     with tempfile.TemporaryDirectory() as folder:
         corpus, words = Path(folder, "corpus"), Path(folder, "words")
@@ -25,8 +26,8 @@ def fuzz(name: str, seconds: int, findings: Path) -> bool:
         words.write_text("".join(f'"{word}"\n' for word in spelled))
         options = {
             "max_total_time": seconds,
-            "timeout": SECONDS_FOR_AN_INPUT,
-            "rss_limit_mb": MEGABYTES,
+            "timeout": caps.SECONDS,
+            "rss_limit_mb": caps.MEGABYTES,
             "max_len": 2048,
             "dict": words,
             "artifact_prefix": findings / f"{name}-",
@@ -46,7 +47,7 @@ def fuzz(name: str, seconds: int, findings: Path) -> bool:
 
 def main() -> int:
     parser = argparse.ArgumentParser(prog="python -m fuzz", description=__doc__)
-    parser.add_argument("--seconds", type=int, default=30, help="for each target (default: 30)")
+    parser.add_argument("--seconds", type=int, default=30, help="for each parser (default: 30)")
     parser.add_argument("targets", nargs="*", metavar="TARGET", help=f"{', '.join(NAMES)} (default: all)")
     arguments = parser.parse_args()
     if unknown := set(arguments.targets) - set(NAMES):
