@@ -19,6 +19,12 @@ GROUPS = ("run", "role", "sprint")
 Runs = Callable[[], Iterable[tuple[dict[str, Any], Callable[[], Iterable[dict[str, Any]]]]]]
 
 _COUNTS = "input_tokens, output_tokens, cache_read_tokens, cache_creation_tokens"
+_SUMS = ", ".join(f"sum({column})" for column in _COUNTS.split(", "))
+# Rows that lack different counts stay apart, or their sum would seem to have them all.
+_IS_MEASURED = (
+    "input_tokens IS NULL, cache_read_tokens IS NULL,"
+    " input_tokens + cache_read_tokens + coalesce(cache_creation_tokens, 0) > 0"
+)
 
 
 @attrs.frozen
@@ -52,11 +58,17 @@ class Rollup:
     is_low: bool
 
 
-def summarise(key: str | None, parts: Sequence[Tokens]) -> Rollup:
-    measured = [part for part in parts if part.hit_rate is not None]
-    rate = tokens.total(measured).hit_rate
+def _summarise(key: str | None, parts: Sequence[tuple[int, Tokens]]) -> Rollup:
+    """Each part is a number of dispatches, all measured or none, and the sum of their tokens."""
+    measured = [part for part in parts if part[1].hit_rate is not None]
+    rate = tokens.total(counts for _, counts in measured).hit_rate
     return Rollup(
-        key, len(parts), len(measured), tokens.total(parts), rate, rate is not None and rate < FLOOR
+        key=key,
+        dispatches=sum(number for number, _ in parts),
+        measured=sum(number for number, _ in measured),
+        tokens=tokens.total(counts for _, counts in parts),
+        hit_rate=rate,
+        is_low=rate is not None and rate < FLOOR,
     )
 
 
@@ -117,17 +129,19 @@ class Telemetry:
         """One for each run, role or sprint, by name; dispatches with none come first. Raises InvalidInput."""
         if by not in GROUPS:
             raise InvalidInput("Usage cannot be rolled up by that.", "Use run, role or sprint.")
-        groups: dict[str | None, list[Tokens]] = {}
-        with self._db.reading(timeout=timeout) as connection:
-            for key, *counts in connection.execute(f"SELECT {by}, {_COUNTS} FROM usage ORDER BY 1"):
-                groups.setdefault(key, []).append(Tokens(*counts))
-        return [summarise(key, parts) for key, parts in groups.items()]
+        return [_summarise(key, parts) for key, parts in self._parts(by, timeout).items()]
 
     def overall(self, *, timeout: float = DEFAULT_TIMEOUT) -> Rollup:
         """All dispatches together."""
+        return _summarise(None, self._parts("NULL", timeout).get(None, []))
+
+    def _parts(self, by: str, timeout: float) -> dict[str | None, list[tuple[int, Tokens]]]:
+        parts: dict[str | None, list[tuple[int, Tokens]]] = {}
+        query = f"SELECT {by}, count(*), {_SUMS} FROM usage GROUP BY 1, {_IS_MEASURED} ORDER BY 1"
         with self._db.reading(timeout=timeout) as connection:
-            parts = [Tokens(*row) for row in connection.execute(f"SELECT {_COUNTS} FROM usage")]
-        return summarise(None, parts)
+            for key, number, *counts in connection.execute(query):
+                parts.setdefault(key, []).append((number, Tokens(*counts)))
+        return parts
 
     def _put(
         self, connection: sqlite3.Connection, source: str, labels: dict[str, str | None], counts: Tokens

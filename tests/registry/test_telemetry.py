@@ -80,3 +80,13 @@ def test_a_low_rate_warns_and_does_not_fail(project, home, capsys):
     printed = capsys.readouterr()
     assert json.loads(printed.out)[0]["hit_rate"] == 0
     assert "under 40%" in printed.err
+
+
+def test_dispatches_that_lack_different_counts_do_not_add_up_to_a_measured_one(project):
+    telemetry = project.registry.telemetry
+    assert (telemetry.overall().dispatches, telemetry.overall().tokens) == (0, Tokens())
+    for fresh, read in ((5, None), (None, 7), (0, 0), (1, 3), (1, 3)):
+        telemetry.record({"input_tokens": fresh, "cache_read_input_tokens": read})
+    found = telemetry.overall()
+    assert (found.dispatches, found.measured, found.hit_rate) == (5, 2, 0.75)
+    assert found.tokens == Tokens(7, None, 13, None)
