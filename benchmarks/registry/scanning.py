@@ -11,9 +11,12 @@ from benchmarks.arena import Arena
 from benchmarks.suite import Cell, Metric, Readings
 from benchmarks.timing import Timings, interleaved_medians, timed
 
-SMALL, LARGE = 2_000, 20_000
+SMALL, LARGE, HUGE = 2_000, 20_000, 200_000
 FIRST, AGAIN = "first scan", "nothing changed"
 SCAN = Metric("Duplicate scan, in process", "ms", "One `dups.scan()`.")
+ONCE = Metric(
+    "Duplicate scan, at ten times the size", "ms", "The same, but timed once, since it takes so long."
+)
 
 VOCABULARY = range(3_000)
 WEIGHTS = list(accumulate(1 / (rank + 1) for rank in VOCABULARY))
@@ -29,6 +32,15 @@ def scan(arena: Arena) -> Readings:
         for size in (SMALL, LARGE)
     }
     yield from interleaved_medians(lanes, per_turn=1).items()
+
+
+def scan_once(arena: Arena) -> Readings:
+    if not arena.has_entered("agentctx"):
+        return
+    for size in (LARGE, HUGE):
+        dups = agentctx.open_project(project_with(arena.new_folder(f"types-{size}"), size)).registry.dups
+        for case in (FIRST, AGAIN):
+            yield Cell(ONCE, case, size), timed(dups.scan)
 
 
 def scans(folder: Path, case: str) -> Timings:
