@@ -41,7 +41,12 @@ def fields_of(note: Json) -> Fields:
     """Never fails: a ledger that another tool wrote is read as it is."""
     if not NAMES.issuperset(note):
         note = {key.lower(): value for key, value in note.items()} | note
-    note_id, kind, scope, *rest = (_text(note.get(name)) for name in Fields._fields)
+    values = [note.get(name, "") for name in Fields._fields]
+    try:
+        is_plain = "".join(values).isascii()
+    except TypeError:
+        is_plain = False
+    note_id, kind, scope, *rest = values if is_plain else map(_text, values)
     return Fields(note_id, kind.strip().lower(), scope or "general", *rest)
 
 

@@ -73,11 +73,17 @@ class Reviser:
         if self._data is None:
             return self._completed(self._baseline.document, [], pending)
         name = str(self._places.ledger)
-        found = document.parse(self._data, name)
-        found, rules = review.scrubbed(found, review.additions(self._baseline.notes, found, name))
+        found, rules = review.scrubbed(*self._additions(self._data))
         if rules:
             log.warn(f"Secrets were removed from what was added to {name} by hand: {', '.join(rules)}.")
         return self._completed(found, [], pending)
+
+    def _additions(self, data: bytes) -> tuple[document.Document, list[document.Span]]:
+        if data == self._baseline.document.data:  # As after a clone or a pull.
+            return self._baseline.document, []
+        name = str(self._places.ledger)
+        found = document.parse(data, name)
+        return found, review.additions(self._baseline.notes, found, name)
 
     def _completed(self, base: document.Document, salvaged: list[Json], pending: Sequence[Json]) -> Revision:
         shelf = Shelf(base.notes)
@@ -95,8 +101,7 @@ class Reviser:
         """Why `revise` would refuse, if it would."""
         try:
             if self._data is not None:
-                name = str(self._places.ledger)
-                review.additions(self._baseline.notes, document.parse(self._data, name), name)
+                self._additions(self._data)
         except Damaged as damage:
             return damage
         return None
