@@ -9,7 +9,7 @@ import attrs
 from agentctx._core import files, lock, paths
 from agentctx._core.deadline import DEFAULT_TIMEOUT, Deadline
 from agentctx._core.gitdir import GitDirs
-from agentctx.errors import Refused
+from agentctx.errors import Error, Refused
 from agentctx.learning import applying, skills, validation
 from agentctx.learning.applying import Report
 from agentctx.learning.edits import Edit
@@ -78,7 +78,7 @@ class Ending:
                 passed += [validation.run_check(check, self._dirs.worktree, deadline) for check in checks]
                 applying.expect(edits, is_written=True)
                 # Last, because the ledger only grows: this is the one step that cannot be undone.
-                ids = self._add_notes([attrs.asdict(note) for note in preview.notes]) if preview.notes else []
+                ids = self._to_ledger(preview) if preview.notes else []
         return Report(
             applied=tuple(proposal.lesson for proposal in accepted if not proposal.skip),
             skipped=tuple(proposal.lesson for proposal in accepted if proposal.skip),
@@ -86,6 +86,13 @@ class Ending:
             validation=tuple(passed),
             ledger_ids=tuple(ids),
         )
+
+    def _to_ledger(self, preview: Preview) -> list[str]:
+        try:
+            return self._add_notes([attrs.asdict(note) for note in preview.notes])
+        except Error as error:
+            error.message = f"{error.message} {validation.KEPT}"
+            raise
 
     def _plan(self, proposals: list[Proposal]) -> tuple[Preview, list[Edit]]:
         with files.storage_errors("read the skills"):

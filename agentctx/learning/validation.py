@@ -14,7 +14,7 @@ from agentctx.learning.edits import Edit, present
 
 Check = Callable[[], object] | Sequence[str | os.PathLike[str]]
 
-_KEPT = "The skills are as they were, and the recording is still claimed."
+KEPT = "The skills are as they were, and the recording is still claimed."
 _MAX_SHOWN = 2_000
 
 
@@ -37,7 +37,7 @@ def validate(edits: Sequence[Edit]) -> list[str]:
         from skills_ref import validate as problems_of  # type: ignore[import-untyped, unused-ignore]
     except ImportError:
         raise Refused(
-            f"The validator skills-ref is not available. {_KEPT}",
+            f"The validator skills-ref is not available. {KEPT}",
             "Run `pip install skills-ref` and apply again.",
             code="validator-unavailable",
         ) from None
@@ -82,7 +82,7 @@ def run_check(check: Check, folder: Path | None, deadline: Deadline) -> str:
     try:
         outcome = child.run(words, deadline, name=f"The check {name}", folder=folder)
     except Timeout as error:
-        raise Timeout(f"{error.message} {_KEPT}", "Apply again with a longer `--timeout`.") from None
+        raise Timeout(f"{error.message} {KEPT}", "Apply again with a longer `--timeout`.") from None
     except (OSError, ValueError) as error:
         raise _failed(name, f"it could not start: {error}") from None
     if outcome.status:
@@ -93,7 +93,7 @@ def run_check(check: Check, folder: Path | None, deadline: Deadline) -> str:
 
 def _failed(name: str, detail: str) -> Refused:
     return Refused(
-        f"The check {name} failed: {scrub(detail)[0][-_MAX_SHOWN:].rstrip('.')}. {_KEPT}",
+        f"The check {name} failed: {scrub(detail)[0][-_MAX_SHOWN:].rstrip('.')}. {KEPT}",
         "Correct the proposal, preview it and apply again.",
         code="validation-failed",
     )

@@ -230,3 +230,11 @@ def test_words_in_quotes_are_refused_with_the_remedy(work):
     work.learning.reopen(work.claim)
     done = command("learning", "note", "--kind", "action", "--summary", "ran the tests", cwd=work.root)
     assert (done.returncode, "without quotes" in done.stderr) == (2, True)
+
+
+def test_a_note_that_the_store_cannot_take_undoes_the_skills_and_says_so(work):
+    git(work.root, "config", "agentctx.store", "off")
+    work.learning = agentctx.open_project(work.root).learning
+    with pytest.raises(agentctx.StoreOff, match="skills are as they were"):
+        work.apply(change(note={"title": "Migrate first"}))
+    assert work.document.read_text() == skill("deploy")
