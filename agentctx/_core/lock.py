@@ -12,7 +12,10 @@ from agentctx._core import files
 from agentctx._core.deadline import Deadline
 from agentctx.errors import Timeout
 
-_POLL_SECONDS = 0.002
+# The pause grows with the wait, or a crowd of waiters would leave the holder no processor time.
+_SHORTEST_PAUSE = 0.002
+_LONGEST_PAUSE = 0.05
+_PAUSE_PER_SECOND_WAITED = 0.1
 
 # A forked child shares its parent's open files, so it would keep a dead parent's lock held.
 _descriptors: set[int] = set()
@@ -55,6 +58,7 @@ def _acquire(path: str, deadline: Deadline) -> int:
     except FileNotFoundError:
         files.make_folder(Path(path).parent)
         descriptor = _open(path)
+    started = time.monotonic()
     try:
         while not _try(descriptor):
             if not deadline.left:
@@ -62,7 +66,8 @@ def _acquire(path: str, deadline: Deadline) -> int:
                     f"Another agentctx writer held {path} for more than {deadline.seconds:g} seconds.",
                     "Try again, or pass a longer timeout. The lock ends with its process: do not delete it.",
                 )
-            time.sleep(_POLL_SECONDS)
+            pause = (time.monotonic() - started) * _PAUSE_PER_SECOND_WAITED
+            time.sleep(min(max(pause, _SHORTEST_PAUSE), _LONGEST_PAUSE, deadline.left))
     except BaseException:
         _release(descriptor)
         raise
