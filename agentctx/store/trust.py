@@ -82,7 +82,7 @@ def recorded(places: Places) -> str | None:
         answer = json.loads(data or b"")["answer"]
     except (ValueError, TypeError, KeyError, RecursionError):
         return None
-    return answer if isinstance(answer, str) else None
+    return answer.strip().lower() if isinstance(answer, str) else None
 
 
 def record(places: Places, answer: str) -> None:

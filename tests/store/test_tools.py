@@ -138,6 +138,14 @@ def test_a_damaged_record_is_no_answer(store, home):
         publish(store, head)
 
 
+def test_a_record_that_was_edited_by_hand_counts(store, home):
+    head = ship(store, {TASK_CLAIM: CLAIM})
+    (record,) = home.rglob("*.json")
+    record.write_text('\ufeff{"answer": " Never"}\r\n')
+    publish(store, head)
+    assert calls(store) == []
+
+
 def test_the_trusted_bytes_run_in_the_clone_whatever_its_work_tree_holds(store, tools):
     ship(store, {TASK_CLAIM: CLAIM})
     (store.path / TASK_CLAIM).write_text("#!/bin/sh\nexit 0\n")
