@@ -111,7 +111,7 @@ LIMITS = {
     "object-by-ssh": Limit(128 * MIB, remote.object_by_ssh),
     "fetch": Limit(2048 * MIB, remote.flood("bytes"), margin=None),
     "fetch-objects": Limit(2_000_000, remote.flood("objects"), margin=None),
-    "fetch-refs": Limit(256 * MIB, remote.flood("refs"), margin=None),
+    "fetch-refs": Limit(64 * MIB, remote.flood("refs"), margin=None),
     "config-includes": Limit(10, local.config_includes),
     "memory-name": refused(60, lambda t: t.store.memory.prefs.set("x" * t.size, "k", "v"), InvalidInput),
     "memory-key": refused(200, lambda t: t.store.memory.prefs.set("ui", t.text, "v")),

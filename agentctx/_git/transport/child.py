@@ -1,5 +1,6 @@
 """A conversation with a child process, which cannot open a dialog box or outlast a deadline."""
 
+import io
 import os
 import selectors
 import subprocess
@@ -39,6 +40,7 @@ class Child:
         self._errors = self._process.stderr
         self._deadline = deadline
         self._unsent = memoryview(b"")
+        self._unread = io.BytesIO()
         self._complaints = b""
         os.set_blocking(self._input.fileno(), False)
         self._selector = selectors.PollSelector()
@@ -67,6 +69,8 @@ class Child:
 
     def read(self, size: int) -> bytes:
         """Up to `size` bytes of output; none at its end."""
+        if data := self._unread.read(size):
+            return data
         while True:
             ready = {key.fileobj for key, _ in self._selector.select(min(time_left(self._deadline), 3600))}
             if self._input in ready:
@@ -74,7 +78,8 @@ class Child:
             if self._errors in ready:
                 self._listen()
             if self._output in ready:
-                return os.read(self._output.fileno(), size)
+                self._unread = io.BytesIO(os.read(self._output.fileno(), _CHUNK))
+                return self._unread.read(size)
 
     def last_words(self) -> str:
         """The end of standard error, once the output has ended."""

@@ -12,7 +12,7 @@ UPLOAD, RECEIVE = "git-upload-pack", "git-receive-pack"
 
 _FLUSH = b"0000"
 _NO_COMMIT = "0" * 40
-_MAX_ADVERTISED = 256 << 20
+_MAX_ADVERTISED = 64 << 20  # A million refs. A forge has one or two for each pull request.
 _MAX_REPORT = 1 << 16
 _LOST_RACE = (
     "failed to update ref|cannot lock ref|failed to lock|reference already exists|reference does not exist"
@@ -20,6 +20,9 @@ _LOST_RACE = (
 )
 # Git reports these as it does a lost race, but they last.
 _LASTING = "exists; cannot create|Permission denied|Read-only file system|No space left|aborted by hook"
+_ID = re.compile("[0-9a-f]{40}")
+_LENGTH = re.compile(b"[0-9a-fA-F]{4}")
+_NOT_IN_A_REF = re.compile(r"[\x00-\x20\x7f~^:?*\[\\\ud800-\udfff]|\.\.|@\{|//|/\.|\.lock(/|$)|[/.]$")
 
 
 class Advertised(NamedTuple):
@@ -55,7 +58,7 @@ def read_greeting(channel: Channel, service: str) -> Greeting:
             raise Fault(Unsupported, "is a SHA-256 repository")
         if commit in ("shallow", "version"):
             continue
-        if not re.fullmatch("[0-9a-f]{40}", commit):
+        if not _ID.fullmatch(commit):
             raise garbled("a bad list of refs")
         if is_offered(name):
             refs[name] = commit
@@ -65,8 +68,7 @@ def read_greeting(channel: Channel, service: str) -> Greeting:
 
 def is_offered(name: str) -> bool:
     """Whether `name` is a ref but no tag, and valid: callers make file names of it."""
-    forbidden = r"[\x00-\x20\x7f~^:?*\[\\\ud800-\udfff]|\.\.|@\{|//|/\.|\.lock(/|$)|[/.]$"
-    return name.startswith("refs/") and not name.startswith("refs/tags/") and not re.search(forbidden, name)
+    return name.startswith("refs/") and not name.startswith("refs/tags/") and not _NOT_IN_A_REF.search(name)
 
 
 def ask_unborn_head(channel: Channel) -> str | None:
@@ -163,9 +165,9 @@ def _greeting_lines(channel: Channel, service: str) -> Iterator[str]:
 def _packets(read: Callable[[int], bytes]) -> Iterator[bytes]:
     """Up to the next flush."""
     while (header := _exactly(read, 4)) != _FLUSH:
-        if not re.fullmatch(b"[0-9a-fA-F]{4}", header) or int(header, 16) < 4:
+        if not _LENGTH.fullmatch(header) or (size := int(header, 16) - 4) < 0:
             raise garbled("it is not git's")
-        yield _exactly(read, int(header, 16) - 4)
+        yield _exactly(read, size)
 
 
 def _exactly(read: Callable[[int], bytes], size: int) -> bytes:
