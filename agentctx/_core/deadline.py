@@ -2,11 +2,15 @@
 
 import time
 
+from agentctx.errors import InvalidInput
+
 DEFAULT_TIMEOUT = 60.0
 
 
 class Deadline:
     def __init__(self, seconds: float) -> None:
+        if not isinstance(seconds, int | float):
+            raise InvalidInput(f"The timeout is of type {type(seconds).__name__}.", "Give it in seconds.")
         self.seconds = seconds
         self._end = time.monotonic() + seconds
 
