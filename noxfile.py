@@ -94,8 +94,8 @@ def soak(session: nox.Session) -> None:
 
 @nox.session
 def fuzz(session: nox.Session) -> None:
-    """Fuzz the wheel's parsers for a bounded time. Arguments after `--` go to the fuzzer."""
-    install_wheel(session, "atheris")
+    """Fuzz the wheel's parsers, and try its limits. Arguments after `--` go to the fuzzer."""
+    install_wheel(session, *EXTRAS, "atheris")
     run_package(session, "fuzz")
 
 
