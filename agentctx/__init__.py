@@ -55,9 +55,9 @@ if TYPE_CHECKING:
     from agentctx.resolver.result import Prompter, Resolution, Status
     from agentctx.retros import Retros
     from agentctx.store.api import Store
+    from agentctx.store.lastsync import LastSync
     from agentctx.store.opening import open_store
     from agentctx.store.run import Run
-    from agentctx.store.syncing import LastSync
 
 __version__ = "0.1.0"
 
@@ -142,7 +142,7 @@ _HOMES = {
     "_core.finding": ("Finding",),
     "store.opening": ("open_store",),
     "store.run": ("Run",),
-    "store.syncing": ("LastSync",),
+    "store.lastsync": ("LastSync",),
     "_sync.report": ("SyncReport",),
     "leases": ("Lease", "LeaseRecord", "Leases"),
     "resolver.result": ("Prompter", "Resolution", "Status"),

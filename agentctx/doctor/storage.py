@@ -1,6 +1,5 @@
 """The checks of the store and of memory."""
 
-import json
 import os
 from collections.abc import Iterator
 from datetime import datetime, timedelta
@@ -14,7 +13,7 @@ from agentctx.errors import Error, NotFound, StoreOff
 from agentctx.ledger.places import Places
 from agentctx.memory import verify
 from agentctx.project import Project
-from agentctx.store import opening, pointer
+from agentctx.store import lastsync, opening, pointer
 from agentctx.store.homes import memory_of
 from agentctx.store.origin import Origin
 
@@ -104,14 +103,12 @@ def _unpublished(dirs: GitDirs) -> int:
 
 
 def _last_sync(places: Places, now: datetime) -> Verdict:
-    try:
-        stored = json.loads(files.read(places.own / "last-sync.json") or b"")
-        age, code, message = now - datetime.fromisoformat(stored["time"]), stored["code"], stored["message"]
-    except (OSError, ValueError, KeyError, TypeError):
+    if (last := lastsync.read(places)) is None:
         return Verdict("pass", "No sync is on record.", _SYNC)
-    if code:
-        message = f"The last sync, {ago(age)}, failed: {message}"
-        return Verdict("fail" if code in _NEEDS_A_DECISION else "warn", message, _SYNC)
+    age = now - last.time
+    if last.code:
+        message = f"The last sync, {ago(age)}, failed: {last.message}"
+        return Verdict("fail" if last.code in _NEEDS_A_DECISION else "warn", message, _SYNC)
     if age > _STALE_SYNC:
         return Verdict("warn", f"The last sync was {ago(age)}.", _SYNC)
     return Verdict("pass", f"The last sync was {ago(age)}.")

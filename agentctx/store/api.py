@@ -24,8 +24,8 @@ if TYPE_CHECKING:
     from agentctx.memory.api import Memory
     from agentctx.memory.folder import Folder
     from agentctx.retros import Retros
+    from agentctx.store.lastsync import LastSync
     from agentctx.store.run import Run
-    from agentctx.store.syncing import LastSync
 
 
 class Store:
@@ -79,9 +79,9 @@ class Store:
     @property
     def last_sync(self) -> LastSync | None:
         """The time and outcome of the last sync by any process, if there was one."""
-        from agentctx.store.syncing import last_sync
+        from agentctx.store import lastsync
 
-        return last_sync(self._places)
+        return lastsync.read(self._places)
 
     def sync(
         self, *, accept_rewrite: bool = False, restore: bool = False, timeout: float = DEFAULT_TIMEOUT

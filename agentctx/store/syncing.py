@@ -1,13 +1,10 @@
 """`store.sync`: the store's side of the sync engine, and its report."""
 
-import datetime
-import json
 from collections.abc import Callable
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 
 import attrs
 
-from agentctx._core import files
 from agentctx._core.deadline import Deadline
 from agentctx._core.secrets import scrub
 from agentctx._git.transport import Remote
@@ -18,19 +15,10 @@ from agentctx.errors import Error
 from agentctx.ledger.catalog import Catalog
 from agentctx.ledger.fields import fields_of
 from agentctx.ledger.places import Places
-from agentctx.store import commit
+from agentctx.store import commit, lastsync
 from agentctx.store.homes import memory_of
 from agentctx.store.origin import Origin
 from agentctx.store.replica import StoreReplica
-
-
-@attrs.frozen
-class LastSync:
-    """When a sync last ran. `code` is that of its error, or None if it succeeded."""
-
-    time: datetime.datetime
-    code: str | None
-    message: str
 
 
 def sync(
@@ -50,11 +38,11 @@ def sync(
             with remote:
                 report = _with_remote(places, catalog, origin, remote, deadline, on_rewrite)
     except Error as error:
-        _record(places, error.code, str(error))
+        lastsync.record(places, error.code, str(error))
         raise
     if notes or retros:
         report = attrs.evolve(report, notices=(*report.notices, carried_words(notes, retros)))
-    _record(places, None, str(report))
+    lastsync.record(places, None, str(report))
     return report
 
 
@@ -66,14 +54,6 @@ def take_in(places: Places, catalog: Catalog, origin: Origin, deadline: Deadline
 
 def carried_words(notes: int, retros: int) -> str:
     return f"Carried over {notes:,} note(s) and {retros:,} retro(s) from the local-only store."
-
-
-def last_sync(places: Places) -> LastSync | None:
-    try:
-        stored = json.loads(files.read(places.own / "last-sync.json") or b"")
-        return LastSync(datetime.datetime.fromisoformat(stored["time"]), stored["code"], stored["message"])
-    except (OSError, ValueError, KeyError, TypeError):
-        return None
 
 
 def _commit_only(places: Places, catalog: Catalog, deadline: Deadline) -> SyncReport:
@@ -111,10 +91,3 @@ def _with_remote(
         edited=tuple(replica.arrived.edited),
         notices=(*(scrub(notice)[0] for notice in replica.notices), *report.notices),
     )
-
-
-def _record(places: Places, code: str | None, message: str) -> None:
-    time = datetime.datetime.now(datetime.UTC).isoformat(timespec="seconds")
-    stored = json.dumps({"time": time, "code": code, "message": scrub(message)[0][:2000]})
-    with suppress(OSError):  # The outcome of the sync matters more than its record.
-        files.replace(places.own / "last-sync.json", stored.encode(), durable=False)
