@@ -52,3 +52,8 @@ def test_wide_text_that_lines_up_once_a_narrow_secret_is_replaced_is_scrubbed():
 def test_a_note_is_salvaged_from_the_bottom_of_objects_that_never_close():
     found = salvage.new_notes(b'{"a":' * 20_000 + b'{"title": "kept", "body": "]"}', [])
     assert [note["title"] for note in found] == ["kept"]
+
+
+def test_a_rule_with_a_spare_cell_is_no_preference():
+    text = "| Preference | Value | Captured |\n|---|---|---||\n| theme | dark | |\n"
+    assert values(preftable.parse(text)) == {"theme": "dark"}

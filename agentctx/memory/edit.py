@@ -7,9 +7,9 @@ from agentctx._core import files, paths
 from agentctx._core.deadline import Deadline
 from agentctx._core.secrets import scrub
 from agentctx._core.textmerge import changed_part
-from agentctx.errors import InvalidInput
+from agentctx.errors import InvalidInput, LimitExceeded
 from agentctx.memory import parts
-from agentctx.memory.folder import Folder
+from agentctx.memory.folder import MAX_FILE_BYTES, Folder
 
 _BOM = "\ufeff"
 
@@ -35,6 +35,10 @@ class Edit:
         wanted = {
             name: mark + part.replace("\n", newline) for name, part in parts.split(path, content).items()
         }
+        if any(len(part.encode(errors="replace")) > MAX_FILE_BYTES for part in wanted.values()):
+            raise LimitExceeded(
+                f"{path} would have more than {MAX_FILE_BYTES:,} bytes. It was not changed.", "Write less."
+            )
         self._apply(dict.fromkeys(self._parts(path)) | wanted)
         return rules
 

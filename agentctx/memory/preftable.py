@@ -198,4 +198,6 @@ def _row(place: str, cells: list[str], **changes: str) -> str:
 
 def _is_rule(text: str) -> bool:
     cells = _cells(text) if "|" in text else []
+    while cells and not cells[-1].strip():
+        cells.pop()
     return bool(cells) and all(re.fullmatch(r":?[-\u2013\u2014]+:?", cell.strip()) for cell in cells)
