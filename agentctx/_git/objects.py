@@ -18,8 +18,8 @@ from dulwich.pack import PackFileDisappeared
 
 from agentctx._core import files, lock, paths
 from agentctx._core.deadline import Deadline
+from agentctx._git import likeness
 from agentctx._git.pack import BLOB, RollingPack
-from agentctx._git.recent import Recent
 from agentctx.errors import Damaged, Unsupported
 
 FILE_MODE = 0o100644
@@ -65,9 +65,10 @@ class Objects:
         if sha256:
             for borrowed in self.disk.alternates:  # dulwich takes them all for SHA-1.
                 borrowed.object_format = SHA256
-        self.recent: Recent | None = None
+        self.likeness: Path | None = None  # A file that big blobs probably begin like.
         self._refusal = refusal
         self._known: dict[str, tuple[int, bytes]] = {}
+        self._commits: dict[str, Commit] = {}
         self._unsaved: list[str] = []
 
     def close(self) -> None:
@@ -112,7 +113,9 @@ class Objects:
         self._known[name] = (BLOB, data)
 
     def commit(self, name: str) -> Commit:
-        return self._parsed(name, Commit)
+        if name not in self._commits:
+            self._commits[name] = self._parsed(name, Commit)
+        return self._commits[name]
 
     def parents(self, commit: str) -> list[str]:
         if commit in self.shallow:
@@ -195,7 +198,6 @@ class Objects:
             unsaved = ((name, *self._known[name]) for name in self._unsaved)
             for name, kind, data in itertools.chain(more, unsaved):
                 pack.add(name, kind, data)
-                self._keep(name, kind, data)
             pack.finish()
         self._unsaved.clear()
 
@@ -226,18 +228,11 @@ class Objects:
             raise self.damaged(name)
         return parsed
 
-    def _keep(self, name: str, kind: int, data: bytes) -> None:
-        if self.recent and kind == BLOB:
-            self.recent.keep(name, data)
-
     def _load(self, name: str) -> tuple[int, bytes]:
-        if self.recent and (data := self.recent.get(name)):
-            return BLOB, data
-        kind, data = self._from_disk(name)
-        self._keep(name, kind, data)
-        return kind, data
+        guessed = self.likeness and likeness.guess(self.disk, name, self.likeness)
+        return (BLOB, guessed) if guessed and object_id(BLOB, guessed) == name else self._inflated(name)
 
-    def _from_disk(self, name: str) -> tuple[int, bytes]:
+    def _inflated(self, name: str) -> tuple[int, bytes]:
         for pause in (0, 0.005, 0.05):
             try:
                 return self.disk.get_raw(ObjectID(name.encode()))

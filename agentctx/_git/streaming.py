@@ -9,6 +9,7 @@ from pathlib import Path
 from dulwich.object_store import DiskObjectStore
 from dulwich.objects import ObjectID
 
+from agentctx._git.entry import MAX_HEADER_BYTES, read_header
 from agentctx._git.objects import Objects
 from agentctx._git.pack import BLOB
 
@@ -41,7 +42,9 @@ def _stored(store: DiskObjectStore, blob: str, opened: ExitStack) -> Iterator[by
     """The file is opened here, so that a repack cannot take it from a slow reader."""
     with suppress(FileNotFoundError):
         file = opened.enter_context(Path(store.path, blob[:2], blob[2:]).open("rb"))  # noqa: SIM115
-        header, nul, _ = zlib.decompressobj().decompress(file.read(_PIECE), _LOOSE_HEADER).partition(b"\0")
+        header, nul, _rest = (
+            zlib.decompressobj().decompress(file.read(_PIECE), _LOOSE_HEADER).partition(b"\0")
+        )
         if not (nul and header.startswith(b"blob ")):
             return None
         file.seek(0)
@@ -51,23 +54,14 @@ def _stored(store: DiskObjectStore, blob: str, opened: ExitStack) -> Iterator[by
             offset = pack.index.object_offset(ObjectID(blob.encode()))
             file = opened.enter_context(Path(pack.data.path).open("rb"))  # noqa: SIM115
             file.seek(offset)
-            kind, size = _entry_header(file)
+            kind, size, _, start = read_header(file.read(MAX_HEADER_BYTES), offset)
             if kind == BLOB:
+                file.seek(start)
                 return _inflated(file, size)
     for other in store.alternates:
         if isinstance(other, DiskObjectStore) and (pieces := _stored(other, blob, opened)):
             return pieces
     return None
-
-
-def _entry_header(file: BufferedReader) -> tuple[int, int]:
-    byte = file.read(1)[0]
-    kind, size, shift = byte >> 4 & 7, byte & 0x0F, 4
-    while byte & 0x80:
-        byte = file.read(1)[0]
-        size |= (byte & 0x7F) << shift
-        shift += 7
-    return kind, size
 
 
 def _inflated(file: BufferedReader, size: int, *, skip: int = 0) -> Iterator[bytes]:

@@ -1,4 +1,4 @@
-"""The number of variable length that git uses in packs, indexes and reftables."""
+"""The numbers of variable length that git uses in packs, indexes and reftables."""
 
 
 def read_varint(data: bytes, at: int) -> tuple[int, int]:
@@ -8,3 +8,13 @@ def read_varint(data: bytes, at: int) -> tuple[int, int]:
         at += 1
         value = (value + 1) << 7 | data[at] & 0x7F
     return value, at + 1
+
+
+def read_size(data: bytes, at: int) -> tuple[int, int]:
+    """The same for a size, which has its low bits first. Raises ValueError too, if it is endless."""
+    value = 0
+    for place in range(10):
+        value |= (data[at + place] & 0x7F) << 7 * place
+        if data[at + place] < 0x80:
+            return value, at + place + 1
+    raise ValueError("an endless number")

@@ -11,7 +11,6 @@ from agentctx._core import files, lock, paths
 from agentctx._core.deadline import Deadline
 from agentctx._core.secrets import scrub
 from agentctx._git import history
-from agentctx._git.recent import Recent
 from agentctx._git.repository import Repository
 from agentctx._git.transport import LostRace, Remote
 from agentctx._sync import sides
@@ -73,7 +72,6 @@ class _Sync:
         self._published = sides.published_ref(replica.name)
         self._branch = ""
         self._tip: str | None = None
-        self._recent = Recent()
 
     def run(self, *, push: bool) -> Outcome:
         # Looking is fetching: a server packs versions one at a time far more cheaply than many at once.
@@ -84,7 +82,7 @@ class _Sync:
 
     def _reading(self) -> Repository:
         repository = Repository(self._replica.dirs)
-        repository.objects.recent = self._recent
+        repository.objects.likeness = self._replica.growing
         return repository
 
     def _fetch(self) -> str | None:
@@ -132,7 +130,7 @@ class _Sync:
         deadline = Deadline(max(self._deadline.left, _GRACE_SECONDS))
         replica, notices = self._replica, []
         with replica.writing(deadline) as repository:
-            repository.objects.recent = self._recent
+            repository.objects.likeness = replica.growing
             head, local = replica.settle(repository, deadline), plan.local
             if local == self._head:
                 local = head

@@ -1,6 +1,7 @@
 """What a feature hands to the sync engine."""
 
 from contextlib import AbstractContextManager
+from pathlib import Path
 from typing import Literal, NamedTuple, Protocol
 
 from agentctx._core.deadline import Deadline
@@ -34,6 +35,7 @@ class Replica(Protocol):
     name: str  # Names our refs and the sync lock.
     subject: str  # How the subject of a commit that stands for several begins.
     dirs: GitDirs
+    growing: Path | None  # A big file in the work tree that only grows.
 
     def writing(self, deadline: Deadline) -> AbstractContextManager[Repository]:
         """The repository under its write lock."""

@@ -27,6 +27,7 @@ class LogReplica:
 
     name = "logs"
     subject = "logs:"
+    growing: Path | None = None
 
     def __init__(self, dirs: GitDirs) -> None:
         self.dirs = dirs

@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from pathlib import Path
 
 from agentctx._core.deadline import Deadline
 from agentctx._git import history as ancestry
@@ -46,6 +47,7 @@ def sync(
 
 class MemoryReplica:
     subject = history.SUBJECT
+    growing: Path | None = None
 
     def __init__(
         self, folder: Folder, url: str, guard: Guard, on_rewrite: OnRewrite, deadline: Deadline

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import AbstractContextManager, ExitStack
+from pathlib import Path
 
 from agentctx._core import files, gitdir
 from agentctx._core.deadline import Deadline
@@ -44,6 +45,7 @@ class StoreReplica:
         claims: ExitStack,
     ) -> None:
         self.dirs = places.dirs
+        self.growing: Path | None = places.ledger
         self._places = places
         self._catalog = catalog
         self._on_rewrite = on_rewrite

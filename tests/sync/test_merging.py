@@ -234,23 +234,22 @@ def test_two_files_whose_names_differ_only_in_a_secret_are_both_kept(fleet):
     fleet.assert_converged(ours)
 
 
-def test_a_sync_inflates_a_version_of_a_big_ledger_once_and_an_idle_one_reads_none(fleet, monkeypatch):
+def test_a_sync_inflates_no_ledger_and_an_idle_one_reads_none(fleet, monkeypatch):
     ours, theirs = fleet.machine(), fleet.machine()
     ours.ledger.extend(note(f"n{number}", f"{number} {'words ' * 30}") for number in range(1, 500))
+    ours.ledger.append("lesson", "the first to be stored as a delta")
     fleet.assert_converged(ours, theirs)
     theirs.ledger.append("lesson", "theirs")
     theirs.sync()
     ours.ledger.append("lesson", "ours")
     inflated, read = [], []
-    from_disk, read_file = Objects._from_disk, files.read
-    monkeypatch.setattr(
-        Objects, "_from_disk", lambda self, name: inflated.append(name) or from_disk(self, name)
-    )
+    inflate, read_file = Objects._inflated, files.read
+    monkeypatch.setattr(Objects, "_inflated", lambda self, name: inflated.append(name) or inflate(self, name))
     monkeypatch.setattr(files, "read", lambda path: read.append(path.name) or read_file(path))
     assert ours.sync().pushed
-    versions = git(ours.path, "rev-parse", "HEAD~2:ledger.json", "refs/agentctx/originals/store:ledger.json")
-    assert [inflated.count(version) for version in versions.split()] == [1, 1]
-    assert git(ours.path, "rev-parse", "HEAD~:ledger.json") not in inflated
+    commits = ("HEAD", "HEAD~", "HEAD~2", "refs/agentctx/originals/store")
+    assert inflated
+    assert not {git(ours.path, "rev-parse", f"{commit}:ledger.json") for commit in commits} & set(inflated)
     read.clear()
     ours.sync()
     assert read and "ledger.json" not in read

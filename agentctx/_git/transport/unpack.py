@@ -6,12 +6,11 @@ import zlib
 from collections import defaultdict
 from typing import IO, NamedTuple
 
-from dulwich.pack import OFS_DELTA, REF_DELTA
-
 from agentctx._core.deadline import Deadline
+from agentctx._git.entry import MAX_HEADER_BYTES, read_header
 from agentctx._git.objects import Objects, object_id
 from agentctx._git.transport.faults import Fault, Incomplete, garbled, time_left
-from agentctx._git.varint import read_varint
+from agentctx._git.varint import read_size
 from agentctx.errors import Unsupported
 
 MAX_OBJECT_BYTES = 128 << 20
@@ -50,7 +49,7 @@ class Unpacked:
         try:
             self._scan()
             self._resolve()
-        except (IndexError, zlib.error):
+        except (IndexError, ValueError, zlib.error):
             raise garbled("a corrupt pack") from None
 
     def read(self, place: int | str) -> tuple[int, bytes]:
@@ -95,11 +94,11 @@ class Unpacked:
         if header[:8] != b"PACK\0\0\0\2" or count > _MAX_OBJECTS:
             raise garbled("no pack, or one with too many objects")
         for _ in range(count):
-            kind, size, base, length = _header(self._at(offset, 64), offset)
-            end = self._end(offset + length, check_size(size))
+            kind, size, base, start = read_header(self._at(offset, MAX_HEADER_BYTES), offset)
+            end = self._end(start, check_size(size))
             raw = self._at(offset, end - offset)
             checksum.update(raw)
-            self.records[offset] = Record(kind, base, offset + length, end, zlib.crc32(raw))
+            self.records[offset] = Record(kind, base, start, end, zlib.crc32(raw))
             offset = end
         if self._at(offset, 21) != checksum.digest():
             raise garbled("a pack with the wrong checksum")
@@ -140,34 +139,9 @@ class Unpacked:
                 stack.append(delta)
 
 
-def _header(data: bytes, offset: int) -> tuple[int, int, int | str | None, int]:
-    """An entry's kind, size and base, and the length of this header."""
-    kind, size, position = data[0] >> 4 & 7, data[0] & 15, 1
-    if data[0] & 0x80:
-        high, position = _number(data, 1)
-        size |= high << 4
-    if kind == REF_DELTA:
-        return kind, size, data[position : position + 20].hex(), position + 20
-    if kind == OFS_DELTA:
-        distance, position = read_varint(data, position)
-        return kind, size, offset - distance, position
-    if not 1 <= kind <= 4:
-        raise garbled("an object of no known kind")
-    return kind, size, None, position
-
-
-def _number(data: bytes, start: int) -> tuple[int, int]:
-    number = 0
-    for place in range(10):
-        number |= (data[start + place] & 0x7F) << 7 * place
-        if data[start + place] < 0x80:
-            return number, start + place + 1
-    raise garbled("an endless number")
-
-
 def _patched(base: bytes, delta: bytes, deadline: Deadline) -> bytes:
-    base_size, position = _number(delta, 0)
-    size, position = _number(delta, position)
+    base_size, position = read_size(delta, 0)
+    size, position = read_size(delta, position)
     check_size(size)
     source, result = memoryview(base), io.BytesIO()
     while position < len(delta) and result.tell() <= size:
