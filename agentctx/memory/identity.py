@@ -1,6 +1,7 @@
 """Who the user is, what they are working on, and what must never be done."""
 
 from collections.abc import Mapping
+from functools import reduce
 
 import attrs
 
@@ -140,5 +141,10 @@ def merge(
         return theirs_is_later if (is_later := order(our, their)) is None else is_later
 
     return keyedmerge.merge(
-        base, ours, theirs, parse=identityfile.parse, put=identityfile.put, theirs_wins=theirs_wins
+        base,
+        ours,
+        theirs,
+        parse=identityfile.parse,
+        put_all=lambda text, items: reduce(identityfile.put, items, text),
+        theirs_wins=theirs_wins,
     )

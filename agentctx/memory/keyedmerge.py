@@ -14,10 +14,10 @@ def merge(
     theirs: str,
     *,
     parse: Callable[[str], list[Line]],
-    put: Callable[[str, Line], str],
+    put_all: Callable[[str, list[Line]], str],
     theirs_wins: Callable[[Line, Line], bool],
 ) -> tuple[str, list[Loser]]:
-    """Items by key and prose by line, in their layout. `put` finds a place for an item that has none."""
+    """Items by key and prose by line, in their layout. `put_all` finds places for items that have none."""
     if ours in (base, theirs) or (not ours and theirs != base):
         return theirs, []
     if theirs in (base, ""):
@@ -38,9 +38,7 @@ def merge(
     for side in (other, mine):
         kept = dict(_frames(side, kept)) | kept
     text, homeless = _lay_out(kept, mine, other)
-    for item in homeless:
-        text = put(text, item)
-    return text, losers
+    return put_all(text, homeless) if homeless else text, losers
 
 
 def _same(line: Line, was: Line | None) -> bool:

@@ -105,5 +105,5 @@ def merge(
         )
 
     return keyedmerge.merge(
-        base, ours, theirs, parse=preftable.parse, put=preftable.put, theirs_wins=theirs_wins
+        base, ours, theirs, parse=preftable.parse, put_all=preftable.put_all, theirs_wins=theirs_wins
     )

@@ -1,7 +1,7 @@
 """The text of a preferences file: reading its tables, and changing one row. Pure."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from datetime import datetime
 
@@ -36,21 +36,36 @@ def rows(text: str) -> dict[str, Line]:
 
 
 def put(text: str, item: Line) -> str:
-    """`text` with one row for the item's key: where it was, or else at the end of the last table."""
+    return put_all(text, [item])
+
+
+def put_all(text: str, items: Sequence[Line]) -> str:
+    """`text` with one row for each item's key: where it was, or else at the end of the last table."""
     parsed, lines = parse(text), keyed.split(text)
-    if old := keyed.items(parsed).get(item.key):
+    present = keyed.items(parsed)
+    replaced = {item.key: item for item in items if item.key in present}
+    for key, item in replaced.items():
+        old = present[key]
         lines[old.at] = _row(old.place, _fitted(old), v=item.value, c=item.when)
-        stale = {row.at for row in _rows(parsed) if not row.key and keyed.fold(row.label) == item.key}
-        # A stray rule would make a foreign table's head of the row that comes to stand above it.
-        stale |= {at + 1 for at in stale if at + 1 < len(lines) and _is_rule(lines[at + 1])}
-        return keyed.join([line for at, line in enumerate(lines) if at not in stale])
-    table = [line for line in parsed if line.place and (line.frame or line.label)]
-    place = table[-1].place if table and "c" in table[-1].place else ""
-    row = _row(place or _USUAL, [" "] * len(place or _USUAL), k=item.label, v=item.value, c=item.when)
-    if place:
-        lines.insert(table[-1].at + 1, row)
+    stale = {row.at for row in _rows(parsed) if not row.key and keyed.fold(row.label) in replaced}
+    # A stray rule would make a foreign table's head of the row that comes to stand above it.
+    stale |= {at + 1 for at in stale if at + 1 < len(lines) and _is_rule(lines[at + 1])}
+    if replaced:
+        text = keyed.join([line for at, line in enumerate(lines) if at not in stale])
+    new = [item for item in items if item.key not in present]
+    return _appended(text, new) if new else text
+
+
+def _appended(text: str, items: Sequence[Line]) -> str:
+    lines = keyed.split(text)
+    table = [line for line in parse(text) if line.place and (line.frame or line.label)]
+    has_table = table and "c" in table[-1].place
+    place = table[-1].place if has_table else _USUAL
+    rows = [_row(place, [" "] * len(place), k=item.label, v=item.value, c=item.when) for item in items]
+    if has_table:
+        lines[table[-1].at + 1 : table[-1].at + 1] = rows
     else:
-        lines += [*([""] if lines and lines[-1].strip() else []), *_HEAD, row]
+        lines += [*([""] if lines and lines[-1].strip() else []), *_HEAD, *rows]
     return keyed.join(lines)
 
 

@@ -174,3 +174,18 @@ def test_a_merge_follows_the_rules_and_merging_again_changes_nothing(base, ours,
     assert values(text) == {key: row[0] for key, row in expected.items() if row}
     assert not list(preftable.faults(text))
     assert prefs.merge(texts[0], texts[1], text)[0] == text
+
+
+def test_a_merge_into_other_columns_parses_as_often_for_many_rows_as_for_few(monkeypatch):
+    def parses_for(count):
+        calls.clear()
+        ours = HEAD + "".join(f"| key {number} | v{number} | 2026-04-28 |\n" for number in range(count))
+        theirs = "| Value | Preference | Captured |\n|---|---|---|\n| dark | theme | 2026-04-28 |\n"
+        merged = keyed.items(parse(prefs.merge(HEAD, ours, theirs)[0]))
+        expected = {"theme": "dark"} | {f"key {number}": f"v{number}" for number in range(count)}
+        assert {line.label: line.value for line in merged.values()} == expected
+        return len(calls)
+
+    calls, parse = [], preftable.parse
+    monkeypatch.setattr(preftable, "parse", lambda text: calls.append(text) or parse(text))
+    assert parses_for(50) == parses_for(2)
