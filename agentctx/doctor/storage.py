@@ -11,7 +11,6 @@ from agentctx.doctor import gitstate
 from agentctx.doctor.check import Verdict, combined
 from agentctx.errors import Error, NotFound, StoreOff
 from agentctx.ledger.places import Places
-from agentctx.memory import verify
 from agentctx.project import Project
 from agentctx.store import lastsync, opening, pointer
 from agentctx.store.homes import memory_of
@@ -22,6 +21,7 @@ _Named = str | os.PathLike[str] | None
 _STALE_SYNC = timedelta(days=7)
 _SYNC = "Run `agentctx sync`."
 _REPAIR = "Run `agentctx check --repair`."
+_NO_MEMORY = Verdict("pass", "It is not in use yet.", "Run `agentctx memory startup` to begin.")
 _GRAVE_IN_MEMORY = ("secret", "vault-key-lost", "vault-plain")
 _NEEDS_A_DECISION = ("rewritten", "not-private")
 
@@ -50,8 +50,12 @@ def memory(named: _Named, project: Project | None) -> Verdict:
         places = _find(named, project)
     except Error:
         return Verdict("pass", "There is no store to hold one; see the store's check.")
-    if places is None or not verify.is_used(folder := memory_of(places)):
-        return Verdict("pass", "It is not in use yet.", "Run `agentctx memory startup` to begin.")
+    if places is None or not (folder := memory_of(places)).root.exists():
+        return _NO_MEMORY
+    from agentctx.memory import verify
+
+    if not verify.is_used(folder):
+        return _NO_MEMORY
     troubles = (
         Verdict("fail" if found.code in _GRAVE_IN_MEMORY else "warn", found.message, found.repair)
         for found in verify.glance(folder)

@@ -1,6 +1,7 @@
 """The checks of the registry: plans, locks, events and the cache rate."""
 
 from datetime import UTC, datetime, timedelta
+from functools import partial
 from pathlib import Path
 
 from agentctx._core.dates import ago
@@ -33,10 +34,10 @@ def locks(project: Project, deadline: Deadline) -> Verdict:
 
 
 def events(project: Project, now: datetime) -> Verdict:
-    recent = list(project.registry.events.read(since=now - _RECENT))
+    recent = partial(project.registry.events.read, since=now - _RECENT)
     kinds = {
-        ("denial(s)", "deny"): [event for event in recent if event.decision == "deny"],
-        ("hook failure(s)", "warn"): [e for e in recent if (e.hook, e.decision) == (_OUR_HOOK, "warn")],
+        ("denial(s)", "deny"): recent(decision="deny"),
+        ("hook failure(s)", "warn"): [event for event in recent(decision="warn") if event.hook == _OUR_HOOK],
     }
     troubles = (
         Verdict(

@@ -161,22 +161,29 @@ def _may_reach(start: datetime, day: date, path: Path) -> bool:
 
 def _events_in(path: Path, decision: str | None) -> list[Event]:
     data = files.read(path) or b""
-    content = data.decode(text.wide_encoding(data[:4]) or "utf-8", "replace")
-    lines = content.replace("\r\n", "\n").replace("\r", "\n").split("\n")
+    if wide := text.wide_encoding(data[:4]):
+        data = data.decode(wide, "replace").encode()
+    if b"\r" in data:
+        data = data.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
     found, unread = [], []
-    for number, line in enumerate(lines, 1):
-        # Most lines are passes, and looking for a word costs far less than parsing.
-        if not line.strip() or (decision and decision not in line.lower()):
-            continue
+    for start, end in _lines_with(data, decision or ""):
+        line = data[start:end].decode(errors="replace")
         if event := _parse(line):
             found.append(event)
-        elif number < len(lines):  # One without its end may be in the writing.
-            unread.append(number)
+        elif line.strip() and end < len(data):  # One without its end may be in the writing.
+            unread.append(start)
     if unread:
-        log.warn(
-            f"{path}: {len(unread):,} line(s) are no events and were passed over, first line {unread[0]}."
-        )
+        first = data.count(b"\n", 0, unread[0]) + 1
+        log.warn(f"{path}: {len(unread):,} line(s) are no events and were passed over, first line {first}.")
     return found
+
+
+def _lines_with(data: bytes, word: str) -> Iterator[tuple[int, int]]:
+    """Most lines are passes, and looking for a word costs far less than parsing, or even splitting."""
+    lowered, end = data.lower() + b"\n", -1
+    while 0 <= (at := lowered.find(word.encode(), end + 1)) < len(data):
+        start, end = lowered.rfind(b"\n", 0, at) + 1, lowered.index(b"\n", at)
+        yield start, end
 
 
 def _parse(line: str) -> Event | None:
