@@ -10,11 +10,7 @@ import agentctx
 from fuzz.limits.local import Attempt, fill_ledger, growth
 from fuzz.limits.trial import Trial, commit, git
 
-_FLOODS = {
-    "bytes": (agentctx.Unsupported, "2 GiB"),
-    "objects": (agentctx.Unavailable, "too many objects"),
-    "refs": (agentctx.Unavailable, "list of refs"),
-}
+_FLOODS = {"bytes": "2 GiB", "objects": "2,000,000 objects", "refs": "64 MiB of refs"}
 
 
 def _other_clone(trial: Trial) -> Path:
@@ -126,9 +122,8 @@ def flood(what: str) -> Attempt:
         _other_clone(trial)
         script = Path(__file__).with_name("flood.py")
         _through(trial, shlex.join([sys.executable, "-I", str(script), what, str(trial.size)]))
-        error, words = _FLOODS[what]
-        with trial.refusing(error):
+        with trial.refusing(agentctx.Unsupported):
             trial.store.sync(timeout=300)
-        assert words in trial.store.last_sync.message
+        assert _FLOODS[what] in trial.store.last_sync.message
 
     return attempt

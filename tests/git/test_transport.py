@@ -22,7 +22,7 @@ from agentctx._core import gitconfig, gitdir
 from agentctx._core.deadline import Deadline
 from agentctx._core.gitconfig import Config
 from agentctx._git.repository import Repository, initialize
-from agentctx._git.transport import Credentials, LostRace, Remote, origin
+from agentctx._git.transport import Credentials, LostRace, Remote, origin, protocol
 from support.git_server import PASSWORD, USER, GitServer, reply
 from support.plain_git import git
 
@@ -286,7 +286,27 @@ def test_a_corrupt_incomplete_or_oversized_pack_stores_nothing(web, server, bare
     serve_pack(server, sealed(b"PACK\0\0\0\2\0\0\0\1\xb0\xff\xff\xff\x7f" + zlib.compress(b"")))
     with pytest.raises(errors.Unsupported, match="limit"):
         web.fetch()
+    serve_pack(server, sealed(b"PACK\0\0\0\2" + (2_000_001).to_bytes(4)))
+    with pytest.raises(errors.Unsupported, match="limit of 2,000,000 objects"):
+        web.fetch()
     assert not stored(web.dirs.git_dir)
+
+
+def test_too_many_refs_are_not_taken_for_a_passing_fault(web, monkeypatch):
+    web.publish(None, b"one")
+    monkeypatch.setattr(protocol, "_MAX_ADVERTISED", 40)
+    with pytest.raises(errors.Unsupported, match="MiB of refs"):
+        web.fetch()
+
+
+def test_five_redirects_are_followed_and_no_more(web, server):
+    tip = web.publish(None, b"one")
+    server.fault = lambda r: f"302 {r.path.replace('_', '', 1)}" if "_" in r.path else None
+    web.url = server.url("_____store")
+    assert web.fetch(tip).refs[MAIN] == tip
+    web.url = server.url("______store")
+    with pytest.raises(errors.Unavailable, match="more than 5 times"):
+        web.fetch(tip)
 
 
 def test_only_a_repository_that_strangers_can_read_is_public(web, server, home):

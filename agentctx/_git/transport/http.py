@@ -88,7 +88,7 @@ class Http:
             with network_faults(deadline):
                 here = f"{self._address.shown.rstrip('/')}/info/refs"
                 self._move(urls.parse(urljoin(here, reply.headers.get("Location", ""))))
-        raise Fault(Unavailable, "redirects without end")
+        raise Fault(Unavailable, f"redirects more than {_MAX_REDIRECTS} times", remedy="Check its address.")
 
     def _move(self, target: Address) -> None:
         if not target.is_http or not target.path.endswith("/info/refs"):

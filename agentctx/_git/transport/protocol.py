@@ -151,7 +151,8 @@ def _greeting_lines(channel: Channel, service: str) -> Iterator[str]:
     for packet in _packets(channel.read):
         line, size = _text(packet), size + len(packet)
         if size > _MAX_ADVERTISED:
-            raise garbled("an endless list of refs")
+            what = f"lists more than the limit of {_MAX_ADVERTISED >> 20} MiB of refs"
+            raise Fault(Unsupported, what, remedy="Delete refs there, or hide them with transfer.hideRefs.")
         if line.startswith("ERR "):
             if re.search("(?i)not found|not exist|no such", line):
                 raise Fault(NotFound, "was not found", line[4:])

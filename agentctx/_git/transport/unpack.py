@@ -91,8 +91,11 @@ class Unpacked:
     def _scan(self) -> None:
         header = self._at(0, 12)
         count, offset, checksum = int.from_bytes(header[8:]), 12, hashlib.sha1(header)
-        if header[:8] != b"PACK\0\0\0\2" or count > _MAX_OBJECTS:
-            raise garbled("no pack, or one with too many objects")
+        if header[:8] != b"PACK\0\0\0\2":
+            raise garbled("no pack")
+        if count > _MAX_OBJECTS:
+            what = f"sends more than the limit of {_MAX_OBJECTS:,} objects"
+            raise Fault(Unsupported, what, remedy="Run `git fetch` first.")
         for _ in range(count):
             kind, size, base, start = read_header(self._at(offset, MAX_HEADER_BYTES), offset)
             end = self._end(start, check_size(size))
