@@ -53,19 +53,19 @@ def put_all(text: str, items: Sequence[Line]) -> str:
     if replaced:
         text = keyed.join([line for at, line in enumerate(lines) if at not in stale])
     new = [item for item in items if item.key not in present]
-    return _appended(text, new) if new else text
+    return _appended(text, parse(text) if replaced else parsed, new) if new else text
 
 
-def _appended(text: str, items: Sequence[Line]) -> str:
+def _appended(text: str, parsed: list[Line], items: Sequence[Line]) -> str:
     lines = keyed.split(text)
-    table = [line for line in parse(text) if line.place and (line.frame or line.label)]
+    table = [line for line in parsed if line.place and (line.frame or line.label)]
     has_table = table and "c" in table[-1].place
     place = table[-1].place if has_table else _USUAL
-    rows = [_row(place, [" "] * len(place), k=item.label, v=item.value, c=item.when) for item in items]
+    added = [_row(place, [" "] * len(place), k=item.label, v=item.value, c=item.when) for item in items]
     if has_table:
-        lines[table[-1].at + 1 : table[-1].at + 1] = rows
+        lines[table[-1].at + 1 : table[-1].at + 1] = added
     else:
-        lines += [*([""] if lines and lines[-1].strip() else []), *_HEAD, *rows]
+        lines += [*([""] if lines and lines[-1].strip() else []), *_HEAD, *added]
     return keyed.join(lines)
 
 
